@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint soak bench
+
+demo: .venv/installed  ## Watch the service under simulated traffic
+	$(BIN)/driftarm demo
+
+test: .venv/installed-test  ## The tests. Those that need Kafka skip where there is none
+	$(BIN)/pytest
+
+lint: .venv/installed-lint  ## ruff, pyright and import-linter
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/basedpyright
+	$(BIN)/lint-imports
+
+soak: .venv/installed-test  ## The long fault tests
+	$(BIN)/pytest -m soak -s
+
+bench: .venv/installed-test  ## driftarm beside its peers; ONLY="scan restore" picks some
+	$(BIN)/python -m benchmarks $(ONLY)
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("driftarm needs Python 3.11 or later; try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(INSTALL) --editable .
+	touch $@
+
+.venv/installed-%: .venv/installed
+	$(BIN)/python $(INSTALL) --editable '.[$*]'
+	touch $@

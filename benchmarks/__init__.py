@@ -1,0 +1,1 @@
+"""driftarm beside its peers, in one run: `make bench`, or `make bench ONLY="scan restore"`."""

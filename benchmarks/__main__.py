@@ -1,0 +1,9 @@
+import sys
+from importlib import import_module
+
+NAMES = ["scan", "restore"]
+
+for name in sys.argv[1:] or NAMES:
+    module = import_module(f"benchmarks.{name}")
+    print(f"\n{name}: {module.__doc__}", flush=True)
+    module.main()

@@ -1,0 +1,28 @@
+"""The generalised likelihood ratio tests."""
+
+from .detector import Detector
+from .spec import number, one_of
+from .state import BERNOULLI_GLR
+from .thresholds import RULES
+
+HULL_POINTS = 1024
+
+
+class BGLR(Detector):
+    """The Bernoulli GLR test, for values in [0, 1] (Besson and Kaufmann, arXiv 1902.01575).
+
+    It tries every split of the stream after every sample, in constant time and memory.
+    `delta` is the chance of any false alarm on one steady stream.
+
+    >>> [alarm] = BGLR(delta=0.01, threshold="practical").scan([0] * 1000 + [1] * 1000)
+    >>> alarm.at, alarm.change, alarm.before, alarm.after
+    (1003, 1000, 0.0, 1.0)
+    """
+
+    def __init__(self, delta: float = 0.01, threshold: str = "practical") -> None:
+        super().__init__(
+            HULL_POINTS,
+            kind=BERNOULLI_GLR,
+            rule=RULES[one_of("threshold", threshold, RULES)],
+            delta=number("delta", delta, 0, 1, "()"),
+        )

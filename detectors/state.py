@@ -1,0 +1,71 @@
+"""The state that every change test keeps, as rows that kernels can update in place."""
+
+from .jit import Record, inlined, kernel
+
+BERNOULLI_GLR, GAUSSIAN_GLR, CUSUM, PAGE_HINKLEY, M_TEST, NO_TEST = range(6)
+
+
+class Point(Record):
+    """A place where the stream may have changed."""
+
+    n: float  # observations before it, since the restart
+    total: float  # their sum
+    ts: float  # time of the first observation after it
+
+
+class Finding(Record):
+    """The latest alarm."""
+
+    at: float
+    change: float
+    before: float
+    after: float
+    statistic: float
+    threshold: float
+    change_ts: float
+
+
+class Test(Record):
+    """One change test on one stream. Its points lie in a table of their own."""
+
+    kind: int
+    rule: int  # which threshold
+    delta: float
+
+    start: float  # observations before the restart
+    n: float  # observations since
+    total: float  # their sum
+    found: Finding
+
+    lower: int  # vertices on the lower hull
+    upper: int
+    slope: float  # mean of the latest observation
+    slack: float  # the statistic is at least this far below the threshold
+    cost_of_one: float  # the most that a 1 can add to the statistic
+    cost_of_zero: float
+
+
+#: The fields of `Test` that a detector's options set.
+TEST_SETTINGS = Test.fields_before("start")
+
+
+@inlined
+def restart(test: Test) -> None:
+    """Forget the stream so far."""
+    test.start += test.n
+    test.n = test.total = test.slope = 0.0
+    test.slack = test.cost_of_one = test.cost_of_zero = 0.0
+    test.lower = test.upper = 0
+
+
+@kernel
+def report(test: Test, split: Point, statistic: float, threshold: float) -> None:
+    """Write down an alarm for a change at `split`."""
+    found = test.found
+    found.at = test.start + test.n
+    found.change = test.start + split.n
+    found.before = split.total / split.n
+    found.after = (test.total - split.total) / (test.n - split.n)
+    found.statistic = statistic
+    found.threshold = threshold
+    found.change_ts = split.ts

@@ -1,0 +1,37 @@
+"""The thresholds β(n, δ) of the GLR tests."""
+
+import math
+
+from .jit import kernel
+
+PRACTICAL, PROVED = range(2)
+RULES = {"practical": PRACTICAL, "proved": PROVED}
+
+
+@kernel
+def threshold(rule: int, n: float, delta: float) -> float:
+    """Both rules are from Besson and Kaufmann (arXiv 1902.01575), and both grow with n."""
+    practical = math.log(3) + 1.5 * math.log(n) - math.log(delta)
+    if rule == PRACTICAL:
+        return practical
+    return 2 * mixture_bound(practical / 2) + 6 * math.log(1 + math.log(n))
+
+
+@kernel
+def mixture_bound(x: float) -> float:
+    """The paper's 𝒯(x)."""
+    y = (_h_inverse(1 + x) + math.log(math.pi**2 / 3)) / 2
+    knee = 1 / math.log(1.5)
+    if y < knee - math.log(knee):
+        return 3 * (y - math.log(math.log(1.5)))
+    u = _h_inverse(y)
+    return 2 * math.exp(1 / u) * u
+
+
+@kernel
+def _h_inverse(y: float) -> float:
+    """The u ≥ 1 with u − ln u = y, by Newton's method."""
+    u = y + math.log(y + math.sqrt(2 * (y - 1)))
+    for _ in range(4):
+        u -= (u - math.log(u) - y) / (1 - 1 / u)
+    return u

@@ -1,0 +1,35 @@
+"""The tests as their formulas say, with no tricks."""
+
+import numpy as np
+
+
+def kl(p, q):
+    p = np.clip(p, 0, 1)
+    with np.errstate(all="ignore"):
+        ones = np.where(p > 0, p * np.log(p / q), 0)
+        return ones + np.where(p < 1, (1 - p) * np.log((1 - p) / (1 - q)), 0)
+
+
+def split_scores(totals, trials):
+    """For a split after each observation but the last."""
+    sums, counts = np.cumsum(totals), np.cumsum(trials)
+    s, total, n = counts[:-1], sums[-1], counts[-1]
+    if not 0 < total < n:
+        return np.zeros(len(s))
+    return s * kl(sums[:-1] / s, total / n) + (n - s) * kl((total - sums[:-1]) / (n - s), total / n)
+
+
+def practical(n, delta):
+    return np.log(3 * n**1.5 / delta)
+
+
+def bglr_alarms(totals, trials, threshold):
+    """(at, change) of each alarm, trying all splits after every observation."""
+    alarms, start, seen = [], 0, np.cumsum(trials)
+    for end in range(2, len(totals) + 1):
+        if end - start > 1:
+            scores = split_scores(totals[start:end], trials[start:end])
+            if scores.max() >= threshold(trials[start:end].sum()):
+                alarms.append((seen[end - 1], seen[start + scores.argmax()]))
+                start = end
+    return alarms
