@@ -1,0 +1,88 @@
+"""Published weights, and the one draw that turns them into a choice."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable
+from hashlib import sha256
+from itertools import accumulate
+
+from msgspec import Struct, json
+
+
+class Allocation(Struct, tag="allocation", frozen=True, gc=False):
+    """How an experiment splits its traffic now."""
+
+    experiment: str
+    version: int
+    recommended: str  # the arm that looks best
+    weights: dict[str, float]
+    salt: str
+    holdout: float  # the share of traffic that gets an even split
+    ts: float
+
+
+class Choice(Struct, tag="choice", frozen=True, gc=False):
+    """The arm for one request."""
+
+    experiment: str
+    id: str
+    arm: str
+    propensity: float  # the chance that this arm had, within the holdout or outside it
+    version: int
+    unit: str | None
+    holdout: bool
+    ts: float
+
+
+def exposure_of(choice: Choice) -> bytes:
+    """The event that reports a choice: the same fields, under another type."""
+    return json.encode(choice).replace(b'"choice"', b'"exposure"', 1)
+
+
+class NoEligibleArm(ValueError):
+    pass
+
+
+class Chooser:
+    """Draws from one allocation. docs/draw.md specifies it for other languages."""
+
+    __slots__ = ("_weighted", "allocation")
+
+    def __init__(self, allocation: Allocation) -> None:
+        self.allocation = allocation
+        self._weighted = _lay_out(allocation.weights)
+
+    def draw(
+        self, id: str, unit: str | None, eligible: Iterable[str | int] | None, ts: float
+    ) -> Choice:
+        allocation = self.allocation
+        salt, weights = allocation.salt, allocation.weights
+        if eligible is not None:
+            weights = {arm: weights[arm] for arm in map(str, eligible) if arm in weights}
+            if not weights:
+                raise NoEligibleArm(f"`eligible` names no live arm of {allocation.experiment!r}")
+        holdout = allocation.holdout > 0 and (
+            uniform(f"{salt}\nholdout\n{id if unit is None else unit}") < allocation.holdout
+        )
+        if holdout:
+            weights = dict.fromkeys(weights, 1.0)
+        arms, bounds = self._weighted if weights is allocation.weights else _lay_out(weights)
+        if unit is None:
+            arm = arms[bisect_right(bounds, uniform(f"{salt}\nid\n{id}") * bounds[-1])]
+        else:
+            # A race of exponentials: when weights change, few units get another winner.
+            arm = max(arms, key=lambda a: math.log(uniform(f"{salt}\n{a}\n{unit}")) / weights[a])
+        propensity = weights[arm] / bounds[-1]
+        return Choice(
+            allocation.experiment, id, arm, propensity, allocation.version, unit, holdout, ts
+        )
+
+
+def uniform(text: str) -> float:
+    """A number in (0, 1), from the first 52 bits of the text's SHA-256."""
+    return ((int.from_bytes(sha256(text.encode()).digest()) >> 204) + 0.5) / 2**52
+
+
+def _lay_out(weights: dict[str, float]) -> tuple[list[str], list[float]]:
+    arms = sorted(weights)
+    return arms, list(accumulate(map(weights.__getitem__, arms)))

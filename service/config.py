@@ -1,0 +1,46 @@
+"""Reading a config file."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from .engine.definition import Definition, define
+from .engine.events import check_name
+from .engine.records import Refusal
+from .errors import Problem
+
+
+def read_config(path: Path | None) -> dict[str, Definition]:
+    if path is None:
+        return {}
+    try:
+        document = lower_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise Problem(f"cannot read the config file {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise Problem(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise Problem(f"{path} is not valid TOML: {error}") from None
+    experiments = document.pop("experiments", {})
+    if document or not isinstance(experiments, dict):
+        key = next(iter(document), "experiments")
+        raise Problem(f"{path}: unknown key {key!r}; write each experiment as [experiments.NAME]")
+    return {name: _define(path, name, keys) for name, keys in experiments.items()}
+
+
+def _define(path: Path, name: str, keys: Any) -> Definition:
+    if not isinstance(keys, dict):
+        raise Problem(f"{path}: {name!r} is no table; write each experiment as [experiments.NAME]")
+    try:
+        check_name("experiment", name)
+        return define(lower_keys(keys))
+    except (Refusal, ValueError) as error:
+        raise Problem(f"{path}: [experiments.{name}]: {error}") from None
+
+
+def lower_keys(table: dict[str, Any]) -> dict[str, Any]:
+    """Letter case does not matter in the keys of files that people type."""
+    lowered = {key.strip().lower(): value for key, value in table.items()}
+    if len(lowered) < len(table):
+        raise ValueError(f"a key is written twice, in different letter case: {', '.join(table)}")
+    return lowered

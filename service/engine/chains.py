@@ -1,0 +1,106 @@
+"""Kernels of the ledger: an append-only log of ids, with a hash index that needs no deleting.
+
+Each entry links back to the previous one in its bucket. A chain simply ends where it reaches
+entries that are forgotten.
+"""
+
+from typing import Annotated, Any, NamedTuple
+
+from ...detectors.jit import Record, Table, inlined, kernel
+
+SERVED, REWARD, VOID, SEEN = range(4)
+
+
+class Entry(Record):
+    key: int  # the hash of an id, and of its kind
+    time: float
+    value: float  # a choice's propensity, or a reward
+    back: Annotated[int, "<u4"]  # how far back the chain goes on; 0 ends it
+    version: Annotated[int, "<u4"]
+    arm: Annotated[int, "<i4"]
+    kind: Annotated[int, "u1"]
+    holdout: bool
+
+
+class Marks(Record):
+    """Entries are numbered from the start of the experiment."""
+
+    first: int  # the oldest that is remembered
+    open: int  # the oldest whose window is open
+    end: int
+    top: int  # the one in row 0
+
+
+class Log(NamedTuple):
+    marks: Table[Marks]  # one row
+    entries: Table[Entry]
+    buckets: Any  # the newest entry in each, or -1
+
+
+@inlined
+def entry_at(log: Log, number: int) -> Entry:
+    return log.entries[number - log.marks[0].top]
+
+
+@inlined
+def key_of(id_hash: int, kind: int) -> int:
+    """Choices, their rewards and the ids of rewards are apart. Applied twice, it undoes itself."""
+    return id_hash ^ (kind * 0x1E3779B97F4A7C15)
+
+
+@inlined
+def find(log: Log, key: int) -> int:
+    """The newest entry with this key, or -1."""
+    number = log.buckets[key & (len(log.buckets) - 1)]
+    while number >= log.marks[0].first:
+        entry = entry_at(log, number)
+        if entry.key == key:
+            return number
+        number = number - entry.back if entry.back else -1
+    return -1
+
+
+@inlined
+def append(log: Log, key: int, kind: int, time: float, value: float) -> Entry:
+    """The caller has made room."""
+    marks = log.marks[0]
+    entry = entry_at(log, marks.end)
+    entry.key, entry.kind, entry.time, entry.value = key, kind, time, value
+    entry.arm, entry.version, entry.holdout = 0, 0, False
+    _link(log, marks.end)
+    marks.end += 1
+    return entry
+
+
+@inlined
+def _link(log: Log, number: int) -> None:
+    entry = entry_at(log, number)
+    bucket = entry.key & (len(log.buckets) - 1)
+    previous = log.buckets[bucket]
+    entry.back = number - previous if previous >= log.marks[0].first else 0
+    log.buckets[bucket] = number
+
+
+@kernel
+def reindex(log: Log) -> None:
+    """Fill new, empty buckets."""
+    for number in range(log.marks[0].first, log.marks[0].end):
+        _link(log, number)
+
+
+@kernel
+def drop_forgotten(log: Log) -> None:
+    marks = log.marks[0]
+    for row in range(marks.end - marks.first):
+        log.entries[row] = entry_at(log, marks.first + row)  # pyright: ignore[reportIndexIssue]
+    marks.top = marks.first
+
+
+@kernel
+def refile(log: Log, time: float) -> int:
+    """Move the latest entries back to `time`, if they are ahead of it. Returns the first moved."""
+    number = log.marks[0].end
+    while number > log.marks[0].first and entry_at(log, number - 1).time > time:
+        number -= 1
+        entry_at(log, number).time = time
+    return number

@@ -1,0 +1,142 @@
+"""What an experiment is: the keys of the config file and of a `configure` event."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictFloat,
+    StrictInt,
+    ValidationError,
+    model_validator,
+)
+
+from ...detectors.catalog import detector_for
+from ...policies.catalog import make_recipe
+from ...policies.recipe import Recipe
+from .. import limits
+from .events import check_name
+from .records import Refusal
+
+_UNITS = {"ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": limits.HOUR, "d": limits.DAY}
+_PART = rf"(\d+(?:\.\d+)?) ?({'|'.join(sorted(_UNITS, reverse=True))}) ?"
+
+
+def _seconds(duration: Any) -> Any:
+    if not isinstance(duration, str):
+        return duration
+    if not re.fullmatch(f"(?:{_PART})+", text := duration.strip().lower()):
+        raise ValueError(f"{duration!r} is not a duration such as '30s', '10m', '1h30m' or '2d'")
+    return float(sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text)))
+
+
+def _arm_name(name: Any) -> Any:
+    try:
+        return check_name("arm", str(name)) if type(name) in (str, int) else name
+    except Refusal as refusal:
+        raise ValueError(refusal.reason) from None
+
+
+def _lower(word: Any) -> Any:
+    return word.strip().lower() if isinstance(word, str) else word
+
+
+Spec = Annotated[str, Field(max_length=256)]
+Bound = Annotated[StrictFloat, Field(ge=-1e15, le=1e15)]
+Duration = Annotated[
+    Annotated[StrictFloat, Field(gt=0, le=limits.REWARD_WINDOW)],
+    BeforeValidator(_seconds, json_schema_input_type=str | float),
+]
+
+
+class Definition(BaseModel):
+    """One experiment."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    mode: Annotated[Literal["bandit", "monitor"], BeforeValidator(_lower)] = "bandit"
+    """A bandit splits traffic and alerts. A monitor only alerts."""
+    arms: tuple[Annotated[str, BeforeValidator(_arm_name)], ...] | None = None
+    """The arms' names. A monitor without them starts a stream for any name."""
+    reward_window: Duration | None = None
+    """How long a choice waits for its reward, as '10m' or seconds. Silence counts as 0."""
+    policy: Spec = "auto"
+    """As `name:key=value,...`."""
+    detector: Spec | None = None
+    """As `name:key=value,...`. By default the policy's own, or else `bglr`."""
+    delta: StrictFloat | None = Field(None, gt=0, lt=1)
+    """The chance of any false alarm on one steady stream. By default 0.01, or the policy's own."""
+    range: tuple[Bound, Bound] | None = None
+    """The lowest and the highest reward. By default [0, 1]."""
+    floor: StrictFloat = Field(0.0, ge=0, le=1)
+    """The least share of traffic for each arm."""
+    holdout: StrictFloat = Field(0.0, ge=0, lt=1)
+    """The share of traffic kept on an even split, to measure the lift against."""
+    seed: StrictInt = Field(0, ge=0, lt=2**63)
+    """Another seed gives other draws."""
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        arms = self.arms or ()
+        most = limits.BANDIT_ARMS if self.mode == "bandit" else limits.MONITOR_ARMS
+        if not arms and (self.mode == "bandit" or self.arms is not None):
+            raise ValueError('`arms` needs at least one name, as in arms = ["a", "b"]')
+        if len(arms) > most:
+            raise ValueError(f"{len(arms):,} `arms` are over a {self.mode}'s limit of {most:,}")
+        if twice := [arm for arm, count in Counter(arms).items() if count > 1]:
+            raise ValueError(f"`arms` names {twice[0]!r} twice")
+        if self.floor * len(arms) > 1 + 1e-9:
+            raise ValueError(f"a `floor` of {self.floor} for {len(arms)} arms is more than all")
+        low, high = self.bounds
+        if not high - low > 1e-15:
+            raise ValueError("`range` must be [lowest, highest]")
+        if self.reward_window and not low <= 0 <= high:
+            raise ValueError("with a `reward_window` silence counts as 0, so `range` must hold 0")
+        self.recipe()
+        return self
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.range or (0.0, 1.0)
+
+    def recipe(self) -> Recipe:
+        return _recipe(self.mode, len(self.arms or "1"), self.policy, self.detector, self.delta)
+
+    def changed(self, keys: dict[str, Any]) -> "Definition":
+        return define(self.model_dump() | keys)
+
+
+@lru_cache(maxsize=256)
+def _recipe(mode: str, arms: int, policy: str, detector: str | None, delta: float | None) -> Recipe:
+    recipe = make_recipe(policy, arms, {})
+    if mode == "monitor":
+        recipe = Recipe.for_monitor()
+    return replace(recipe, detector=detector_for(detector, recipe.detector, delta))
+
+
+def define(keys: dict[str, Any]) -> Definition:
+    """A key set to null goes back to its default."""
+    known = Definition.model_fields
+    try:
+        return Definition.model_validate(
+            {k: v for k, v in keys.items() if v is not None or k not in known}
+        )
+    except ValidationError as error:
+        reason = "; ".join(map(_explain, error.errors()[:3]))
+        raise Refusal("bad_definition", reason) from None
+
+
+def _explain(error: Any) -> str:
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        return f"unknown key {key!r}; the keys are: {', '.join(Definition.model_fields)}"
+    message = error["msg"].removeprefix("Value error, ").replace("tuple", "list")
+    return f"`{key}`: {message}" if key else message

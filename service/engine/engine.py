@@ -1,0 +1,221 @@
+"""Routes events to their experiments.
+
+The same inputs give the same outputs and the same state, however they are cut into batches
+and wherever the engine is saved and loaded.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from hashlib import sha256
+from itertools import repeat
+
+from msgspec import Struct, field, msgpack
+
+from ...client.allocation import Allocation
+from .. import limits
+from . import events, saving
+from .definition import Definition, define
+from .describe import describe
+from .events import Choose, Configure, Delete, Event, Exposure, Reset, Reward, Truth
+from .experiment import Experiment
+from .records import Batch, Output, Refusal, Reject, Source, Stray, Tick
+from .status import Status
+
+_PAST = "past"
+
+
+class _Past(Struct):
+    """What outlives an experiment."""
+
+    #: Fingerprints of the definitions that config files have applied.
+    applied: dict[str, list[str]] = field(default_factory=dict)
+    #: The last allocation version and alert number of each deleted one, so that none is reused.
+    deleted: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+
+class Engine:
+    def __init__(self, owns: Callable[[str], bool] = lambda name: True) -> None:
+        """`owns` says whether an experiment belongs here. Others' events come back as strays."""
+        self.experiments: dict[str, Experiment] = {}
+        self.changed: set[str] = set()  # drivers empty this
+        self.accepted: Counter[str] = Counter()  # events by type; drivers empty this too
+        self._owns = owns
+        self._out: list[Output] = []
+        self._past = _Past()
+        self._past_changed = False
+        self._removed_keys: list[str] = []
+        self._waiting: set[str] = set()  # these may have open windows
+        self._ts = 0.0  # of the last event in a file
+        self._batch = Batch([], None, [])
+        self._index = 0
+
+    def process(self, step: Batch | Tick) -> list[Output]:
+        if isinstance(step, Tick):
+            self._close_windows(lambda experiment: experiment.idle(step.seconds))
+        else:
+            self._read(step)
+        return self._take_output()
+
+    def finish(self) -> list[Output]:
+        """At the end of a file: close every open window."""
+        self._close_windows(lambda experiment: experiment.close_windows(math.inf))
+        return self._take_output()
+
+    @property
+    def wants_ticks(self) -> bool:
+        return bool(self._waiting)
+
+    def apply_file(
+        self, definitions: Mapping[str, Definition], ts: float
+    ) -> tuple[list[Output], list[str]]:
+        """Apply the definitions that were not applied before. Also returns the names of those
+        that were, and that have been changed since."""
+        overridden = []
+        for name in filter(self._owns, definitions):
+            definition = definitions[name]
+            text = definition.model_dump_json(exclude_defaults=True)
+            fingerprint = sha256(text.encode()).hexdigest()[:16]
+            applied = self._past.applied.setdefault(name, [])
+            experiment = self.experiments.get(name)
+            if fingerprint not in applied:
+                self._define(name, definition, ts)
+                applied.append(fingerprint)
+                self._past_changed = True
+            elif not experiment or experiment.learner.definition != definition:
+                overridden.append(name)
+        return self._take_output(), overridden
+
+    def status(self, name: str) -> Status | None:
+        experiment = self.experiments.get(name)
+        return describe(experiment) if experiment else None
+
+    def allocations(self) -> list[Allocation]:
+        choosers = (experiment.learner.chooser for experiment in self.experiments.values())
+        return [chooser.allocation for chooser in choosers if chooser]
+
+    def _read(self, batch: Batch) -> None:
+        self._batch = batch
+        experiments, changed, decode = self.experiments, self.changed, events.decode
+        rewards = 0
+        inputs = zip(batch.values, batch.arrivals or repeat(None), strict=False)
+        for self._index, (raw, arrival) in enumerate(inputs):
+            try:
+                event = decode(raw)
+                if event.ts is not None:
+                    ts = events.seconds(event.ts)
+                else:
+                    ts = self._ts if arrival is None else arrival
+                experiment = experiments.get(name := event.experiment)
+                if experiment is None and not self._owns(name):
+                    self._out.append(Stray(name, self._index))
+                    continue
+                if experiment:
+                    changed.add(name)
+                    if experiment.window:
+                        self._waiting.add(name)
+                if type(event) is Reward and experiment:
+                    experiment.reward(event, ts, arrival)
+                    rewards += 1
+                else:
+                    self._handle(event, experiment, ts, arrival)
+                    self.accepted[type(event).__name__.lower()] += 1
+                self._ts = ts
+            except Refusal as refusal:
+                self._out.append(Reject.of(refusal, *self._current_event()))
+        self.accepted["reward"] += rewards
+
+    def _handle(
+        self, event: Event, experiment: Experiment | None, ts: float, arrival: float | None
+    ) -> None:
+        if isinstance(event, Configure):
+            keys = events.keys_to_configure(self._current_event()[1])
+            definition = experiment.learner.definition.changed(keys) if experiment else define(keys)
+            self._define(event.experiment, definition, ts)
+        elif experiment is None:
+            raise unknown_experiment(event.experiment)
+        elif isinstance(event, Choose):
+            experiment.choose(event, ts, arrival)
+        elif isinstance(event, Exposure):
+            experiment.expose(event, ts, arrival)
+        elif isinstance(event, Reset):
+            experiment.reset(event, ts)
+        elif isinstance(event, Delete):
+            self._delete(event.experiment)
+        elif isinstance(event, Truth) and event.arm is not None:
+            experiment.known_slot(event.arm)
+
+    def _define(self, name: str, definition: Definition, ts: float) -> None:
+        if name not in self.experiments:
+            events.check_name("experiment", name)
+            if len(self.experiments) >= limits.EXPERIMENTS:
+                raise Refusal(
+                    "limit", f"the limit of {limits.EXPERIMENTS:,} experiments is reached"
+                )
+            learner = self._create(name, definition).learner
+            if name in self._past.deleted:
+                learner.version, learner.alerts = self._past.deleted.pop(name)
+                self._past_changed = True
+        self.experiments[name].define(definition, ts)
+        self.changed.add(name)
+
+    def _create(self, name: str, definition: Definition) -> Experiment:
+        self.experiments[name] = Experiment(name, definition, self._out, self._current_event)
+        return self.experiments[name]
+
+    def _delete(self, name: str) -> None:
+        experiment = self.experiments.pop(name)
+        experiment.learner.withdraw()
+        self._removed_keys += saving.stored_keys(experiment)
+        self._waiting.discard(name)
+        deleted = self._past.deleted
+        deleted[name] = (experiment.learner.version, experiment.learner.alerts)
+        if len(deleted) > limits.EXPERIMENTS:
+            del deleted[next(iter(deleted))]
+        self._past_changed = True
+
+    def _close_windows(self, close: Callable[[Experiment], None]) -> None:
+        for name in sorted(self._waiting):
+            experiment = self.experiments[name]
+            if experiment.waiting:
+                close(experiment)
+                self.changed.add(name)
+            if not experiment.waiting:
+                self._waiting.discard(name)
+
+    def _current_event(self) -> tuple[Source, bytes]:
+        return self._batch.source(self._index), self._batch.values[self._index]
+
+    def _take_output(self) -> list[Output]:
+        records = self._out.copy()
+        self._out.clear()
+        return records
+
+    def size_of(self, names: set[str]) -> int:
+        """About how many bytes a save of these experiments would handle."""
+        present = filter(None, map(self.experiments.get, names))
+        return sum(experiment.learner.roster.nbytes + 4096 for experiment in present)
+
+    def save(self, names: set[str]) -> Iterator[tuple[str, bytes | None]]:
+        """The stored keys that change, given the experiments that changed since the last save.
+        None removes a key."""
+        yield from ((key, None) for key in self._removed_keys)
+        for name in sorted(names & self.experiments.keys()):
+            yield from saving.save(self.experiments[name]).items()
+        if self._past_changed:
+            yield _PAST, msgpack.encode(self._past)
+        self._removed_keys, self._past_changed = [], False
+
+    def load(self, stored: Mapping[str, bytes]) -> None:
+        if _PAST in stored:
+            self._past = msgpack.decode(stored[_PAST], type=_Past)
+        for key in stored:
+            if key.startswith(saving.EXPERIMENT):
+                name = key.removeprefix(saving.EXPERIMENT)
+                if saving.load(name, stored, self._create).waiting:
+                    self._waiting.add(name)
+
+
+def unknown_experiment(name: str) -> Refusal:
+    how = f"declare it as [experiments.{name}] in the config file, or in a `configure` event"
+    return Refusal("unknown_experiment", f"unknown experiment {name!r}; {how}")

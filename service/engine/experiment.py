@@ -1,0 +1,239 @@
+"""The rules of each event: what is refused, what counts once, and what waits in a window."""
+
+import math
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from ...client.allocation import NoEligibleArm
+from ...detectors.jit import entry_point
+from .. import limits
+from . import join, tally
+from .definition import Definition
+from .events import Choose, Exposure, Name, Reset, Reward, check_name
+from .learner import Learner
+from .ledger import Ledger, hash_id
+from .records import Output, Refusal, Reject, Source
+
+_DECLARE = "add it to `arms` in the config file, or in a `configure` event"
+
+
+class Experiment:
+    """Each method checks its event in full before it changes anything."""
+
+    __slots__ = ("current_event", "high", "learner", "ledger", "low", "tolerance", "window")
+
+    def __init__(
+        self,
+        name: str,
+        definition: Definition,
+        out: list[Output],
+        current_event: Callable[[], tuple[Source, bytes]],
+    ) -> None:
+        self.learner = Learner(name, definition, out)
+        self.ledger: Ledger | None = None  # made for the first id
+        self.current_event = current_event
+        self._read(definition)
+
+    def define(self, definition: Definition, ts: float) -> None:
+        if self.ledger and bool(definition.reward_window) != bool(self.window):
+            self.close_windows(math.inf)
+            self.learner.roster.bandit.arms["pending"] = 0
+        self._read(definition)
+        self.learner.define(definition, ts)
+
+    def _read(self, definition: Definition) -> None:
+        self.low, self.high = definition.bounds
+        self.window = definition.reward_window or 0.0
+        self.tolerance = min(60.0, self.window / 10 or 60.0)
+
+    def reward(self, event: Reward, ts: float, arrival: float | None) -> None:
+        reward, trials = event.reward, event.trials
+        if not self.low * trials <= reward <= self.high * trials or trials % 1:
+            raise self._out_of_range(event)
+        if self.window:
+            self._join(event, ts, arrival)
+            return
+        if event.arm is None:
+            raise self._wrong_form(event)
+        learner = self.learner
+        roster = learner.roster
+        arm = roster.slots.get(event.arm)  # pyright: ignore[reportArgumentType]
+        if arm is None:
+            arm = self._slot(event.arm)
+        if event.id is not None:
+            ledger, time = self._file(ts, arrival)
+            if join.note_seen(ledger.log, hash_id(event.id), time) == join.REPEAT:
+                learner.counts.add("repeats")
+                return
+        tables = (learner.books, roster.tallies, roster.bandit)
+        count = entry_point(tally.count, *tables, 0, 0.0, 0.0, 0.0, False, False)
+        if outcome := count(*tables, arm, reward, trials, ts, event.holdout is True, True):
+            self._react(outcome, arm, ts)
+
+    def choose(self, event: Choose, ts: float, arrival: float | None) -> None:
+        learner = self.learner
+        if not (chooser := learner.chooser):
+            raise Refusal("wrong_form", f"{learner.name!r} is a monitor, which makes no choices")
+        id, unit = str(event.id), None if event.unit is None else str(event.unit)
+        try:
+            choice = chooser.draw(id, unit, event.eligible, ts)
+        except NoEligibleArm as error:
+            raise Refusal("unknown_arm", f"{error}; {_DECLARE}") from None
+        ledger, time = self._file(ts, arrival)
+        if learner.chooser and learner.chooser is not chooser:  # closed windows moved the weights
+            choice = learner.chooser.draw(id, unit, event.eligible, ts)
+        arm = learner.roster.slots[choice.arm]
+        outcome = self._serve(
+            ledger, id, time, arm, choice.propensity, choice.version, choice.holdout
+        )
+        if outcome == join.REPEAT:
+            first = ledger.served(hash_id(id))
+            choice = replace(
+                choice,
+                arm=learner.roster.names[first["arm"]] or choice.arm,
+                propensity=float(first["value"]) or choice.propensity,
+                version=int(first["version"]) or choice.version,
+                holdout=bool(first["holdout"]),
+            )
+        learner.out.append(choice)
+        if outcome == tally.NEW_WEIGHTS:
+            self._react(outcome, arm, ts)
+
+    def expose(self, event: Exposure, ts: float, arrival: float | None) -> None:
+        arm = self._slot(event.arm)
+        ledger, time = self._file(ts, arrival)
+        logged = (event.propensity or 0.0, event.version or 0, bool(event.holdout))
+        if self._serve(ledger, event.id, time, arm, *logged) == tally.NEW_WEIGHTS:
+            self._react(tally.NEW_WEIGHTS, arm, ts)
+
+    def reset(self, event: Reset, ts: float) -> None:
+        roster = self.learner.roster
+        slots = list(roster.slots.values()) if event.arm is None else [self.known_slot(event.arm)]
+        roster.forget(slots)
+        roster.tallies["reset_at"][slots] = self.ledger.marks[2] if self.ledger else 0
+        if not self.window:
+            roster.bandit.arms["pending"][slots] = 0
+        self.learner.reallocate(ts)
+
+    @property
+    def waiting(self) -> int:
+        """Entries in open windows."""
+        _, open, end, _ = self.ledger.marks if self.ledger and self.window else (0, 0, 0, 0)
+        return end - open
+
+    def idle(self, seconds: float) -> None:
+        if self.ledger:
+            now = self.ledger.clock.after_idling(seconds, self.window)
+            self.close_windows(now // 1 if math.isfinite(now) else now)
+
+    def close_windows(self, now: float) -> None:
+        ledger, learner, roster = self.ledger, self.learner, self.learner.roster
+        while ledger and self.window:
+            ledger.make_room()  # an unmatched reward adds an entry
+            tables = (ledger.log, learner.books, roster.tallies, roster.bandit)
+            if not (outcome := join.close_windows(*tables, now, self.window)):
+                break
+            number = ledger.marks[1] - 1
+            if outcome == join.UNMATCHED:
+                learner.counts.add("unmatched")
+                reason = "unmatched reward: no choice or exposure with its id came in the window"
+                learner.out.append(Reject.of(Refusal("unmatched", reason), *ledger.early(number)))
+            else:
+                entry = ledger.entry(number)
+                ts = float(entry["time"]) - ledger.clock.shift + self.window
+                learner.react(outcome, int(entry["arm"]), ts)
+        if ledger:
+            ledger.sweep_ids(self.window)
+
+    def known_slot(self, arm: Name) -> int:
+        slot = self.learner.roster.slots.get(str(arm))
+        if slot is None:
+            raise Refusal(
+                "unknown_arm", f"unknown arm {arm!r} in {self.learner.name!r}; {_DECLARE}"
+            )
+        return slot
+
+    def _slot(self, arm: Name) -> int:
+        roster = self.learner.roster
+        if self.learner.definition.arms or str(arm) in roster.slots:
+            return self.known_slot(arm)
+        if len(roster.slots) >= limits.MONITOR_ARMS:
+            raise Refusal("limit", f"the monitor is at its limit of {limits.MONITOR_ARMS:,} arms")
+        return roster.admit(check_name("arm", str(arm)))
+
+    def _join(self, event: Reward, ts: float, arrival: float | None) -> None:
+        if event.choice is None or event.trials != 1:
+            raise self._wrong_form(event)
+        ledger, time = self._file(ts, arrival)
+        reward = float(event.reward)
+        outcome = join.note_reward(ledger.log, hash_id(event.choice), time, reward, self.window)
+        if outcome == join.EARLY:
+            ledger.keep_early(*self.current_event())
+        elif outcome == join.REPEAT:
+            self.learner.counts.add("repeats")
+        elif outcome == join.LATE:
+            self.learner.counts.add("late")
+            reason = f"late reward: the {self.window:g} s window of {event.choice!r} has closed"
+            raise Refusal("late", reason)
+
+    def _file(self, ts: float, arrival: float | None) -> tuple[Ledger, float]:
+        """Bring the ledger to the event's time, and reserve an entry."""
+        ledger = self.ledger = self.ledger or Ledger()
+        clock = ledger.clock
+        claimed = clock.claimed
+        time = clock.read(ts, arrival, self.tolerance)
+        if time < claimed < math.inf:
+            ledger.refile(time)
+        if clock.now >= ledger.swept + 1 and clock.now > -math.inf:
+            ledger.swept = clock.now // 1
+            self.close_windows(ledger.swept)
+        ledger.reserve(self.window)
+        return ledger, time
+
+    def _serve(
+        self,
+        ledger: Ledger,
+        id: Name,
+        time: float,
+        arm: int,
+        propensity: float,
+        version: int,
+        holdout: bool,
+    ) -> int:
+        tables = (ledger.log, self.learner.books, self.learner.roster.bandit)
+        note = entry_point(join.note_served, *tables, 0, 0.0, 0, 0.0, 0, False)
+        outcome = note(*tables, hash_id(id), time, arm, propensity, version, holdout)
+        if outcome == join.REPEAT:
+            self.learner.counts.add("repeats")
+        return outcome
+
+    def _react(self, outcome: int, arm: int, ts: float) -> None:
+        learner = self.learner
+        learner.react(outcome, arm, ts)
+        if not learner.hears_only_clicks(5) or learner.counts["clicks_only"]:
+            return
+        if learner.books[0]["trials"] >= 3 and learner.books[0]["served"] >= 100:
+            learner.counts.add("clicks_only")
+            reason = (
+                f"{learner.name!r} gets far fewer rewards than choices, and none is 0, so it "
+                "keeps an even split. Set `reward_window` to send only clicks, or send zeros"
+            )
+            learner.out.append(Reject.of(Refusal("clicks_only", reason), *self.current_event()))
+
+    def _out_of_range(self, event: Reward) -> Refusal:
+        if event.trials % 1:
+            return Refusal("malformed", f"`trials` must be a whole number, not {event.trials}")
+        each = f" for each of {event.trials:.0f} trials" if event.trials > 1 else ""
+        reason = f"reward {event.reward:g} is out of range [{self.low:g}, {self.high:g}]{each}"
+        return Refusal("out_of_range", f"{reason}; `range` sets it")
+
+    def _wrong_form(self, event: Reward) -> Refusal:
+        name = self.learner.name
+        if self.window:
+            reason = f"{name!r} has a `reward_window`, so send one reward for each `choice`"
+        elif event.choice is not None:
+            reason = f"{name!r} has no `reward_window`, so it takes rewards by `arm`, not `choice`"
+        else:
+            reason = "a reward needs an `arm`"
+        return Refusal("wrong_form", reason)

@@ -1,0 +1,98 @@
+"""Kernels of the reward join. Windows close in the order in which the choices were served."""
+
+from ...detectors.jit import Table, inlined, kernel
+from ...policies.state import Bandit
+from .. import limits
+from .chains import REWARD, SEEN, SERVED, VOID, Log, append, entry_at, find, key_of
+from .tally import NOTHING, Books, Tally, count, serve
+
+# What became of an event or a window, beside the outcomes of `tally.count`
+REPEAT, LATE, EARLY, UNMATCHED = range(3, 7)
+
+_MOST_REMEMBERED = limits.REMEMBERED_IDS
+
+
+@kernel
+def note_served(
+    log: Log,
+    books: Table[Books],
+    bandit: Bandit,
+    id_hash: int,
+    time: float,
+    arm: int,
+    propensity: float,
+    version: int,
+    holdout: bool,
+) -> int:
+    if find(log, key_of(id_hash, SERVED)) >= 0:
+        return REPEAT
+    entry = append(log, key_of(id_hash, SERVED), SERVED, time, propensity)
+    entry.arm, entry.version, entry.holdout = arm, version, holdout
+    return serve(books, bandit, arm)
+
+
+@kernel
+def note_seen(log: Log, id_hash: int, time: float) -> int:
+    if find(log, key_of(id_hash, SEEN)) >= 0:
+        return REPEAT
+    append(log, key_of(id_hash, SEEN), SEEN, time, 0.0)
+    return NOTHING
+
+
+@kernel
+def note_reward(log: Log, id_hash: int, time: float, reward: float, window: float) -> int:
+    """Only a larger reward is written down, so a choice's newest one is its largest."""
+    served, known = find(log, key_of(id_hash, SERVED)), find(log, key_of(id_hash, REWARD))
+    served_at = entry_at(log, served).time if served >= 0 else time
+    if served >= 0 and (served < log.marks[0].open or time - served_at > window):
+        return LATE
+    if _counts_for(log, known, served_at, window) and entry_at(log, known).value >= reward:
+        return REPEAT
+    append(log, key_of(id_hash, REWARD), REWARD, time, reward)
+    return NOTHING if served >= 0 else EARLY
+
+
+@inlined
+def _counts_for(log: Log, reward: int, served_at: float, window: float) -> bool:
+    if reward < 0:
+        return False
+    return entry_at(log, reward).kind == REWARD and served_at - entry_at(log, reward).time <= window
+
+
+@kernel
+def close_windows(
+    log: Log, books: Table[Books], tallies: Table[Tally], bandit: Bandit, now: float, window: float
+) -> int:
+    """Stops early at an outcome other than NOTHING, which is that of entry `open - 1`."""
+    marks = log.marks[0]
+    while marks.open < marks.end and entry_at(log, marks.open).time + window < now:
+        number, entry = marks.open, entry_at(log, marks.open)
+        marks.open += 1
+        if entry.kind == SERVED:
+            found = find(log, key_of(entry.key, REWARD))
+            reward = (
+                entry_at(log, found).value if _counts_for(log, found, entry.time, window) else 0.0
+            )
+            current = number >= tallies[entry.arm].reset_at
+            outcome = count(
+                books, tallies, bandit, entry.arm, reward, 1.0, entry.time, entry.holdout, current
+            )
+            if outcome != NOTHING:
+                return outcome
+        elif entry.kind == REWARD:
+            served = find(log, key_of(entry.key, REWARD))
+            if served < 0 or not _counts_for(log, number, entry_at(log, served).time, window):
+                if find(log, entry.key) == number:  # so that no later exposure picks it up
+                    append(log, entry.key, VOID, entry_at(log, marks.end - 1).time, 0.0)
+                return UNMATCHED
+    return NOTHING
+
+
+@kernel
+def forget_ids(log: Log, before: float, windowed: bool) -> None:
+    marks = log.marks[0]
+    if not windowed:
+        marks.open = marks.end
+    marks.first = max(marks.first, marks.open - _MOST_REMEMBERED)
+    while marks.first < marks.open and entry_at(log, marks.first).time < before:
+        marks.first += 1

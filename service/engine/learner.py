@@ -1,0 +1,123 @@
+"""The learning half of an experiment: trials in, allocations and alerts out."""
+
+from hashlib import sha256
+from typing import Any
+
+from ...client.allocation import Allocation, Chooser
+from ...detectors.jit import table
+from ...policies.state import GLOBAL_RESTART, LOCAL_RESTART
+from .definition import Definition
+from .records import Alert, Deleted, Output
+from .roster import Roster
+from .status import SAMPLE_BUCKETS, SECOND_BUCKETS, Counts
+from .tally import ALARM, Books, allocate
+
+
+class Learner:
+    """Owns the kernels' tables, and turns what the kernels signal into records."""
+
+    __slots__ = (
+        "alerts",
+        "books",
+        "chooser",
+        "counts",
+        "definition",
+        "name",
+        "out",
+        "roster",
+        "version",
+    )
+
+    def __init__(self, name: str, definition: Definition, out: list[Output]) -> None:
+        self.name, self.definition, self.out = name, definition, out
+        self.roster = Roster(definition.recipe(), int(self._salt(), 16))
+        self.books = table(Books, 1)
+        self.counts = Counts()
+        self.chooser: Chooser | None = None  # a monitor has none
+        self.version = 0  # of the latest allocation
+        self.alerts = 0
+
+    def define(self, definition: Definition, ts: float) -> None:
+        before, self.definition = self.definition, definition
+        roster, books = self.roster, self.books
+        roster.follow(definition.recipe())
+        roster.declare(definition.arms or list(roster.slots), ts)
+        low, high = definition.bounds
+        books["low"], books["span"], books["floor"] = low, high - low, definition.floor
+        if definition.bounds != before.bounds:
+            roster.forget(roster.slots.values())
+        if (definition.holdout, definition.bounds) != (before.holdout, before.bounds):
+            books[["holdout_trials", "holdout_reward", "other_trials", "other_reward"]] = 0
+        if definition.mode == "monitor":
+            self.withdraw()
+        self.reallocate(ts)
+
+    def withdraw(self) -> None:
+        if self.chooser:
+            self.chooser = None
+            self.out.append(Deleted(self.name))
+
+    def react(self, outcome: int, arm: int, ts: float) -> None:
+        """To an outcome of `tally.count` or `tally.serve`."""
+        if outcome == ALARM:
+            self._alert(arm, ts)
+        self.reallocate(ts)
+
+    def reallocate(self, ts: float) -> None:
+        if self.definition.mode == "monitor":
+            self.books["due"] = float("inf")
+            return
+        names, bandit = self.roster.names, self.roster.bandit
+        best = allocate(self.books, bandit, self.hears_only_clicks(2))
+        shares = bandit.arms["weight"].tolist()
+        weights: Any = {name: share for name, share in zip(names, shares, strict=False) if share}
+        last = self.chooser.allocation if self.chooser else None
+        salt = self._salt()
+        fields = (names[best] or "", weights, salt, self.definition.holdout)
+        if not last or fields != (last.recommended, last.weights, last.salt, last.holdout):
+            self.version += 1
+            self.chooser = Chooser(Allocation(self.name, self.version, *fields, ts))
+            self.out.append(self.chooser.allocation)
+
+    def hears_only_clicks(self, choices_per_reward: float) -> bool:
+        """Without a window, zeros must be sent. Learning from the clicks alone would be wrong."""
+        book = self.books[0]
+        if self.definition.reward_window or book["saw_zero"]:
+            return False
+        return bool(book["served"] > choices_per_reward * book["trials"])
+
+    def _alert(self, arm: int, ts: float) -> None:
+        roster = self.roster
+        name = roster.names[arm] or ""
+        found = roster.bandit.arms["test"]["found"][arm].item()
+        at, change, before, after, statistic, threshold, change_ts = found
+        memory = int(roster.bandit.core["memory"][0])
+        reset = list(roster.live()) if memory == GLOBAL_RESTART else []
+        reset = [name] if memory == LOCAL_RESTART else reset
+        if not self.definition.reward_window:  # rewards that never came would stay pending
+            roster.bandit.arms["pending"][[roster.slots[name] for name in reset]] = 0
+        roster.tallies["changed_at"][arm] = change_ts
+        low, high = self.definition.bounds
+        self.alerts += 1
+        alert = Alert(
+            experiment=self.name,
+            id=f"{self.name}-{self.alerts}",
+            arm=name,
+            scope="arm",
+            direction="up" if after > before else "down",
+            before=low + (high - low) * before,
+            after=low + (high - low) * after,
+            ts=ts,
+            change_ts=change_ts,
+            delay_samples=round(at - change),
+            statistic=statistic,
+            threshold=threshold,
+            reset=reset,
+        )
+        self.counts.add(f"alerts/{alert.scope}/{alert.direction}")
+        self.counts.observe("estimated_samples", SAMPLE_BUCKETS, alert.delay_samples)
+        self.counts.observe("estimated_seconds", SECOND_BUCKETS, max(0.0, ts - change_ts))
+        self.out.append(alert)
+
+    def _salt(self) -> str:
+        return sha256(f"{self.definition.seed}\n{self.name}".encode()).hexdigest()[:16]

@@ -1,0 +1,136 @@
+"""The ids that an experiment remembers, and the choices that wait for a reward."""
+
+from typing import Any
+
+import numpy as np
+from msgspec import Struct, msgpack
+from xxhash import xxh3_64_intdigest
+
+from ...detectors.jit import table
+from .. import limits
+from . import chains
+from .chains import Entry, Log, Marks
+from .clock import Clock
+from .join import forget_ids
+from .records import Refusal, Source
+
+SEGMENT = 4096  # entries that are saved together. A full segment is never written again.
+_MOST_EARLY = limits.WAITING // 20
+
+
+class SavedLedger(Struct):
+    first: int
+    open: int
+    end: int
+    clock: Clock
+    swept: float
+
+
+class _Segment(Struct):
+    start: int
+    entries: bytes
+    early: dict[int, tuple[Source, bytes]]
+
+
+def hash_id(id: str | int) -> int:
+    return xxh3_64_intdigest(str(id).encode()) - 2**63
+
+
+class Ledger:
+    """Holds the tables of `chains`, grows them, and saves what is new."""
+
+    __slots__ = ("_early", "_saved", "_stored_from", "clock", "log", "room", "swept")
+
+    def __init__(self) -> None:
+        self.clock = Clock()
+        self.swept = -np.inf  # the whole second up to which windows were closed
+        self.log: Any = Log(table(Marks, 1), table(Entry, 0), np.full(1, -1))
+        self.room = 0  # this many entries surely fit
+        self._early: dict[int, tuple[Source, bytes]] = {}  # rewards that came before any exposure
+        self._saved = 0  # entries before this one are stored as they are
+        self._stored_from = 0  # the first segment in storage
+
+    @property
+    def marks(self) -> tuple[int, int, int, int]:
+        """`first`, `open`, `end` and `top`."""
+        return self.log.marks.item()
+
+    def entry(self, number: int) -> Any:
+        return self.log.entries[number - self.marks[3]]
+
+    def served(self, id_hash: int) -> Any:
+        return self.entry(chains.find(self.log, chains.key_of(id_hash, chains.SERVED)))
+
+    def make_room(self) -> None:
+        """Fit the tables to what is remembered, and to a quarter more."""
+        first, open, end, top = self.marks
+        marks, entries, buckets = self.log
+        size = (end - first) * 5 // 4 + 8
+        if end - top >= len(entries) - size // 64 or size < len(entries) // 2:
+            chains.drop_forgotten(self.log)
+            entries.resize(size, refcheck=False)  # in place: a copy would double the peak
+            wanted = 1 << (size // 2).bit_length()
+            if not wanted <= len(buckets) <= 2 * wanted:
+                self.log = Log(marks, entries, np.full(wanted, -1))
+                chains.reindex(self.log)
+        self.room = min(len(entries) - (end - self.marks[3]), max(1, limits.WAITING - (end - open)))
+
+    def reserve(self, window: float) -> None:
+        """Make sure of room for one more entry."""
+        if self.room <= 0:
+            self.make_room()
+            _, open, end, _ = self.marks
+            if window and end - open >= limits.WAITING:
+                self.room = 0
+                reason = f"the limit of {limits.WAITING:,} waiting choices and rewards is reached"
+                raise Refusal("limit", f"{reason}; shorten the `reward_window`")
+        self.room -= 1
+
+    def sweep_ids(self, window: float) -> None:
+        forget_ids(self.log, self.swept - window - max(window, limits.ID_MEMORY), window > 0)
+
+    def refile(self, time: float) -> None:
+        self._saved = min(self._saved, chains.refile(self.log, time))
+
+    def keep_early(self, source: Source, raw: bytes) -> None:
+        """Keep what a reject would need, for the reward that was just written down."""
+        self._early[self.marks[2] - 1] = (
+            source,
+            raw[:1024] if len(self._early) < _MOST_EARLY else b"",
+        )
+
+    def early(self, number: int) -> tuple[Source, bytes]:
+        return self._early.get(number, ({}, b""))
+
+    def save(self) -> tuple[SavedLedger, dict[int, bytes | None]]:
+        """Also the segments that have changed, or are gone."""
+        first, open, end, top = self.marks
+        self._early = {number: kept for number, kept in self._early.items() if number >= open}
+        segments: dict[int, bytes | None] = dict.fromkeys(self.stored_segments(first))
+        for segment in range(max(first, self._saved) // SEGMENT, -(-end // SEGMENT)):
+            numbers = range(max(first, segment * SEGMENT), min(end, (segment + 1) * SEGMENT))
+            rows = self.log.entries[numbers.start - top : numbers.stop - top].copy()
+            rows["back"] = 0  # the index is rebuilt on loading
+            early = {n: self._early[n] for n in numbers if n in self._early} if self._early else {}
+            segments[segment] = msgpack.encode(_Segment(numbers.start, rows.tobytes(), early))
+        self._saved, self._stored_from = end, first // SEGMENT
+        return SavedLedger(first, open, end, self.clock, self.swept), segments
+
+    def stored_segments(self, before: int | None = None) -> range:
+        stop = -(-self._saved // SEGMENT) + 1 if before is None else before // SEGMENT
+        return range(self._stored_from, stop)
+
+    def load(self, saved: SavedLedger, read_segment: Any) -> None:
+        first, end = saved.first, saved.end
+        self.clock, self.swept = saved.clock, saved.swept
+        self._saved, self._stored_from = end, first // SEGMENT
+        self.log.marks[0] = (first, saved.open, end, first)
+        self.log.entries.resize(end - first, refcheck=False)
+        for number in range(first // SEGMENT, -(-end // SEGMENT)):
+            segment = msgpack.decode(read_segment(number), type=_Segment)
+            rows = np.frombuffer(segment.entries, Entry.dtype)[max(0, first - segment.start) :]
+            start = max(0, segment.start - first)
+            self.log.entries[start : start + len(rows)] = rows
+            self._early |= segment.early
+        self.log = self.log._replace(buckets=np.full(1 << (end - first).bit_length(), -1))
+        chains.reindex(self.log)

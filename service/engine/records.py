@@ -1,0 +1,134 @@
+"""What goes into the engine, and what comes out."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ...client.allocation import Allocation, Choice
+
+TICK_SECONDS = 1.0
+
+Source = dict[str, int | str]
+Cause = Literal[
+    "malformed",
+    "limit",
+    "unknown_experiment",
+    "unknown_arm",
+    "out_of_range",
+    "wrong_form",
+    "bad_definition",
+    "late",
+    "unmatched",
+    "clicks_only",
+    "lost",
+]
+
+
+class Batch(Struct, tag=0, array_like=True, gc=False):
+    """Raw events from one place."""
+
+    values: list[bytes]
+    arrivals: list[float] | None  # epoch seconds; a file has none
+    positions: list[int]
+    counted_as: str = "line"  # what a position is
+    origin: Source = {}
+
+    def source(self, index: int) -> Source:
+        return {**self.origin, self.counted_as: self.positions[index]}
+
+    def select(self, indexes: Iterable[int], size: int) -> Iterator["Batch"]:
+        """The events at `indexes`, in batches that stop once they hold about `size` bytes."""
+        group, held = [], 0
+        for index in indexes:
+            group.append(index)
+            held += len(self.values[index]) + 24
+            if held >= size:
+                yield self._only(group)
+                group, held = [], 0
+        if group:
+            yield self._only(group)
+
+    def _only(self, indexes: list[int]) -> "Batch":
+        def pick(column: list[Any]) -> list[Any]:
+            return [column[index] for index in indexes]
+
+        arrivals = self.arrivals and pick(self.arrivals)
+        return Batch(
+            pick(self.values), arrivals, pick(self.positions), self.counted_as, self.origin
+        )
+
+
+class Tick(Struct, tag=1, array_like=True):
+    """Time that has passed while the driver had no lag."""
+
+    seconds: float
+
+
+class Alert(Struct, tag="alert", frozen=True):
+    """A change in an arm's mean reward, or in that of all arms."""
+
+    experiment: str
+    id: str
+    arm: str | None
+    scope: Literal["arm", "all"]
+    direction: Literal["up", "down"]
+    before: float
+    after: float
+    ts: float
+    change_ts: float
+    delay_samples: int
+    statistic: float
+    threshold: float
+    reset: list[str]  # the arms whose memory was cut
+
+
+class Reject(Struct, tag="reject", frozen=True):
+    """An event that was not taken."""
+
+    reason: str
+    cause: Cause
+    source: Source
+    raw: str
+
+    @property
+    def is_immediate(self) -> bool:
+        """Whether it refuses the event that was being read, and not an earlier one or none."""
+        return self.cause not in ("unmatched", "clicks_only")
+
+    @classmethod
+    def of(cls, refusal: "Refusal", source: Source, raw: bytes) -> "Reject":
+        return cls(
+            refusal.reason[:1024], refusal.cause, source, raw[:1024].decode(errors="replace")
+        )
+
+
+class Deleted(Struct, frozen=True):
+    """For drivers: the experiment's allocation is gone."""
+
+    experiment: str
+
+
+class Stray(Struct, frozen=True, gc=False):
+    """For drivers: the batch's event at `index` belongs to another engine."""
+
+    experiment: str
+    index: int
+
+
+Published = Choice | Allocation | Alert | Reject
+Output = Published | Deleted | Stray
+
+
+def is_alert(record: Output) -> bool:
+    """Whether the record goes with the alerts."""
+    return isinstance(record, Alert)
+
+
+class Refusal(Exception):
+    """Raised before an event has changed anything. It becomes a reject."""
+
+    def __init__(self, cause: Cause, reason: str) -> None:
+        super().__init__(reason)
+        self.cause: Cause = cause
+        self.reason = reason

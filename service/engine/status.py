@@ -1,0 +1,63 @@
+"""What can be seen of an experiment from outside: the one source of pages and metrics."""
+
+from bisect import bisect_left
+from typing import Any
+
+from msgspec import Struct, field
+
+SAMPLE_BUCKETS = (10, 30, 100, 300, 1e3, 3e3, 1e4, 3e4, 1e5, 3e5, 1e6)
+SECOND_BUCKETS = (1, 10, 60, 300, 900, 3600, 3 * 3600, 12 * 3600, 86400, 7 * 86400)
+
+
+class Counts(Struct, gc=False):
+    """An experiment's lifetime counters, by name. They are saved, so they survive a restart."""
+
+    values: dict[str, float] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> float:
+        return self.values.get(name, 0)
+
+    def add(self, name: str, amount: float = 1) -> None:
+        self.values[name] = self[name] + amount
+
+    def observe(self, histogram: str, buckets: tuple[float, ...], value: float) -> None:
+        self.add(f"{histogram}/{bisect_left(buckets, value)}")
+        self.add(f"{histogram}/sum", value)
+
+
+class ArmStatus(Struct, array_like=True, gc=False):
+    name: str
+    live: bool
+    trials: int
+    reward: float
+    rate: float | None  # the mean reward over what the policy remembers
+    weight: float | None
+    changed_at: float | None
+
+    def estimates(self) -> dict[str, float | None]:
+        return {"rate": self.rate, "weight": self.weight, "changed_at": self.changed_at}
+
+
+class Lift(Struct, gc=False):
+    """The policy's mean reward against the holdout's, with a 95% interval."""
+
+    trials: int
+    holdout_trials: int
+    rate: float
+    holdout_rate: float
+    difference: float
+    interval: tuple[float, float]
+    relative: float | None
+
+
+class Status(Struct, gc=False):
+    experiment: str
+    definition: dict[str, Any]  # without `arms`
+    declared: bool  # whether the definition names the arms
+    waiting: int
+    lift: Lift | None
+    counts: Counts
+    arms: list[ArmStatus]
+
+    def totals(self) -> dict[str, dict[str, float]]:
+        return {arm.name: {"trials": arm.trials, "reward": arm.reward} for arm in self.arms}

@@ -1,0 +1,106 @@
+"""The kernel that every trial goes through: into the totals, and on to the policy."""
+
+from ...detectors.jit import Record, Table, kernel
+from ...policies.state import Bandit
+from ...policies.step import learn
+from ...policies.weights import plan
+
+# What a trial calls for
+NOTHING, ALARM, NEW_WEIGHTS = range(3)
+
+
+class Books(Record):
+    """An experiment's running figures."""
+
+    low: float  # rewards are scaled from here to 0
+    span: float
+    floor: float
+    due: float  # trials, served or learnt, until the weights are planned again
+    served: float  # choices and exposures
+    trials: float
+    saw_zero: bool
+    holdout_trials: float  # since the holdout was set
+    holdout_reward: float
+    other_trials: float
+    other_reward: float
+
+
+class Tally(Record):
+    """An arm's lifetime figures."""
+
+    trials: float
+    reward: float
+    changed_at: float  # the estimated time of its last change
+    reset_at: int  # ledger entries before this one only count towards the totals
+
+
+@kernel
+def count(
+    books: Table[Books],
+    tallies: Table[Tally],
+    bandit: Bandit,
+    arm: int,
+    reward: float,
+    trials: float,
+    ts: float,
+    holdout: bool,
+    current: bool,
+) -> int:
+    """Count `trials` of an arm. The policy learns them only if they are `current`."""
+    book, tally, row = books[0], tallies[arm], bandit.arms[arm]
+    tally.trials += trials
+    tally.reward += reward
+    book.trials += trials
+    scaled = min(trials, max(0.0, (reward - book.low * trials) / book.span))
+    book.saw_zero |= scaled == 0 or (trials > 1 and scaled < trials)
+    if holdout:
+        book.holdout_trials += trials
+        book.holdout_reward += scaled
+    else:
+        book.other_trials += trials
+        book.other_reward += scaled
+    if not (current and row.live):
+        row.pending = max(0.0, row.pending - trials)
+        return NOTHING
+    if learn(bandit, arm, scaled, trials, ts):
+        return ALARM
+    book.due -= trials
+    return NEW_WEIGHTS if book.due <= 0 else NOTHING
+
+
+@kernel
+def serve(books: Table[Books], bandit: Bandit, arm: int) -> int:
+    """Count a pull that awaits its reward."""
+    book = books[0]
+    bandit.arms[arm].pending += 1
+    book.served += 1
+    book.due -= 1
+    return NEW_WEIGHTS if book.due <= 0 else NOTHING
+
+
+@kernel
+def allocate(books: Table[Books], bandit: Bandit, even: bool) -> int:
+    """Plan the weights, none below the floor. Returns the arm that looks best."""
+    book, live = books[0], bandit.core[0].live
+    book.due = plan(bandit)
+    floor = 1 / live if even else book.floor
+    spare = 0.0
+    for row in bandit.arms:
+        spare += max(0.0, row.weight - floor)
+    best, surest = -1, -1.0
+    for arm in range(len(bandit.arms)):
+        row = bandit.arms[arm]
+        if row.live:
+            above = (row.weight - floor) / spare if row.weight > floor else 0.0
+            row.weight = floor + max(0.0, 1 - floor * live) * above
+            sure = _at_least(row.total, row.n)
+            if sure > surest or (sure == surest and row.weight > bandit.arms[best].weight):
+                best, surest = arm, sure
+    return best
+
+
+@kernel
+def _at_least(total: float, n: float) -> float:
+    """Wilson's lower bound on the mean, at one standard error."""
+    spread = (max(0.0, total * (n - total) / n) + 0.25) ** 0.5 if n > 0 else 0.5
+    return (total + 0.5 - spread) / (n + 1)

@@ -1,0 +1,22 @@
+"""Compiles, or loads, every kernel before the first real event needs it."""
+
+from msgspec import json
+
+from .engine import Engine
+from .records import Batch
+
+
+def warm_up() -> None:
+    window = {"type": "configure", "arms": ["a"], "reward_window": 1}
+    events = [
+        {"type": "configure", "arms": ["a"]},
+        {"arm": "a", "reward": 1, "id": 1},
+        window,
+        {"type": "choose", "id": 2, "ts": 1e9},
+        {"type": "choose", "id": 2},
+        {"choice": 2, "reward": 1},
+    ]
+    values = [json.encode({"experiment": "warm-up", "ts": 0} | event) for event in events]
+    engine = Engine()
+    engine.process(Batch(values, None, list(range(len(values)))))
+    engine.finish()

@@ -1,0 +1,141 @@
+"""An engine's durable state: snapshots of experiments, and a journal of the input since.
+
+Both drivers store it as keys and values. docs/state.md describes the format.
+"""
+
+import logging
+from collections.abc import Callable, Mapping
+
+from msgspec import DecodeError, Struct, json, msgpack
+
+from .blobs import BlobReader, BlobWriter, Records, checksum
+from .engine.definition import Definition
+from .engine.engine import Engine
+from .engine.records import Batch, Output, Tick
+from .errors import Problem
+
+FORMAT = 1
+HEAD = "head"
+
+_JOURNAL_BYTES = 16 * 1024 * 1024  # a shorter journal replays too fast to be worth a snapshot
+_ENTRY_BYTES = 4096  # what an entry costs to restore, beside its content
+
+log = logging.getLogger(__name__)
+
+
+class _Version(Struct):
+    format: int
+
+
+class _Head(_Version):
+    entries: int  # in the journal
+    marks: dict[str, int]
+    digest: int = 0  # of all other records, and of the fields above
+
+    def own_checksum(self) -> int:
+        return checksum(HEAD, json.encode((self.entries, self.marks)))
+
+
+class Journal:
+    """Runs an engine, and says what each commit must store."""
+
+    def __init__(
+        self, stored: Mapping[str, bytes], where: str, owns: Callable[[str], bool] = lambda _: True
+    ) -> None:
+        """Restore from all that was stored. `where` names the place, for error messages."""
+        records = {key: value for key, value in stored.items() if key != HEAD}
+        self._blobs = BlobWriter(records)
+        head = _read_head(stored, self._blobs.digest, where)
+        self.engine = Engine(owns)
+        self.marks = head.marks  # the driver's own numbers, such as its input offsets
+        self.unreported: set[str] = set()  # changed experiments; the driver empties this
+        self._entries = head.entries
+        self._unsaved: set[str] = set()
+        self._steps: list[Batch | Tick] = []
+        self._snapshot_wanted = False
+        self._size, self._size_limit = 0, _JOURNAL_BYTES
+
+        blobs = BlobReader(records)
+        self.engine.load(blobs)
+        for entry in range(head.entries):
+            blob = blobs[f"journal/{entry}"]
+            self._size += len(blob) + _ENTRY_BYTES
+            for step in msgpack.decode(blob, type=list[Batch | Tick]):
+                self.engine.process(step)
+        self.engine.accepted.clear()
+        self.unreported |= self.engine.experiments.keys()
+
+    def apply_file(self, definitions: Mapping[str, Definition], ts: float) -> list[Output]:
+        records, overridden = self.engine.apply_file(definitions, ts)
+        for name in overridden:
+            log.warning(
+                "the config file's definition was applied before and has been changed since; "
+                "the change stands. `driftarm apply FILE` applies the file again",
+                extra={"experiment": name},
+            )
+        self._snapshot_wanted = True
+        return records
+
+    def process(self, step: Batch | Tick) -> list[Output]:
+        self._steps.append(step)
+        return self.engine.process(step)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._entries
+
+    def changes(self, snapshot: bool = False) -> Records:
+        """What to store for the steps since the last call. If storing fails, restore."""
+        self._unsaved |= self.engine.changed
+        self.unreported |= self.engine.changed
+        self.engine.changed.clear()
+        entry = msgpack.encode(self._steps) if self._steps else b""
+        self._steps = []
+        self._size += len(entry) + _ENTRY_BYTES
+        if self._size > self._size_limit:
+            # Snapshots then cost no more than the journal that they replace.
+            self._size_limit = self.engine.size_of(self._unsaved)
+        records: Records = {}
+        if snapshot or self._snapshot_wanted or self._size > self._size_limit:
+            records = self._snapshot()
+        elif entry:
+            records = self._blobs.write(f"journal/{self._entries}", entry)
+            self._entries += 1
+        head = _Head(FORMAT, self._entries, self.marks)
+        head.digest = self._blobs.digest + head.own_checksum()
+        return records | {HEAD: json.encode(head)}
+
+    def _snapshot(self) -> Records:
+        records: Records = {}
+        for entry in range(self._entries):
+            records |= self._blobs.write(f"journal/{entry}", None)
+        for name, blob in self.engine.save(self._unsaved):
+            records |= self._blobs.write(name, blob)
+        self._entries, self._size, self._size_limit = 0, 0, _JOURNAL_BYTES
+        self._unsaved, self._snapshot_wanted = set(), False
+        return records
+
+
+def _read_head(stored: Mapping[str, bytes], digest: int, where: str) -> _Head:
+    if not stored:
+        return _Head(FORMAT, 0, {})
+    try:
+        version = json.decode(stored[HEAD], type=_Version).format
+        if version > FORMAT:
+            raise Problem(
+                f"the state in {where} has format {version}, and this driftarm reads up to "
+                f"{FORMAT}. It is untouched; upgrade driftarm"
+            )
+        head = json.decode(stored[HEAD], type=_Head)
+    except (KeyError, DecodeError):
+        raise damaged(where, "its head record is missing or unreadable") from None
+    if head.digest != digest + head.own_checksum():
+        raise damaged(where, "records are missing or altered")
+    return head
+
+
+def damaged(where: str, why: str) -> Problem:
+    return Problem(
+        f"the state in {where} is damaged: {why}. It is untouched; restore it from a backup, "
+        "or start afresh with another --state or --prefix"
+    )

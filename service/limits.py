@@ -1,0 +1,21 @@
+"""The stated limits. docs/operations.md lists them, and a test keeps the two alike."""
+
+EVENT_BYTES = 256 * 1024
+BODY_BYTES = 16 * 1024 * 1024
+BODY_EVENTS = 200_000
+NESTING = 128
+NAME_LENGTH = 128  # characters of an experiment or arm
+ID_LENGTH = 256  # characters of an id or unit
+BANDIT_ARMS = 1_000
+MONITOR_ARMS = 100_000
+RETIRED_ARMS = 1_000
+EXPERIMENTS = 100_000  # in one engine: an embedded server, or one partition
+WAITING = 20_000_000  # choices and rewards in one experiment's open windows
+REMEMBERED_IDS = 10_000_000  # in one experiment, beside those that wait
+QUEUED_BYTES = 64 * 1024 * 1024  # of HTTP requests in progress
+
+HOUR = 3600.0
+DAY = 24 * HOUR
+REWARD_WINDOW = 30 * DAY
+ID_MEMORY = HOUR  # after the window
+RETIRED_MEMORY = 30 * DAY

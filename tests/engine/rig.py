@@ -1,0 +1,63 @@
+"""The engine with no driver: events in, plain dictionaries out."""
+
+import json
+
+import msgspec
+
+from driftarm.service.engine.engine import Engine
+from driftarm.service.engine.records import Batch, Tick
+
+
+def batch(events, first=1, arrivals=None):
+    values = [
+        e if isinstance(e, bytes) else json.dumps({"experiment": "e"} | e).encode() for e in events
+    ]
+    return Batch(values, arrivals, list(range(first, first + len(values))))
+
+
+def of_type(records, kind):
+    return [record for record in records if record.get("type") == kind]
+
+
+def state_of(engine):
+    return {name: engine.status(name) for name in engine.experiments}, {
+        name: [rows.tolist() for rows in experiment.learner.roster.bandit]
+        for name, experiment in engine.experiments.items()
+    }
+
+
+class Rig:
+    """One experiment, named "e"."""
+
+    def __init__(self, **definition):
+        self.engine, self.records = Engine(), []
+        assert not of_type(self.send({"type": "configure", **definition}), "reject")
+
+    def send(self, *events, arrivals=None):
+        return self._keep(self.engine.process(batch(events, arrivals=arrivals)))
+
+    def idle(self, seconds):
+        return [r for _ in range(seconds) for r in self._keep(self.engine.process(Tick(1.0)))]
+
+    def finish(self):
+        return self._keep(self.engine.finish())
+
+    def _keep(self, outputs):
+        records = msgspec.to_builtins(outputs)
+        self.records += records
+        return records
+
+    def all(self, kind):
+        return of_type(self.records, kind)
+
+    @property
+    def status(self):
+        return self.engine.status("e")
+
+    @property
+    def totals(self):
+        return {arm.name: (arm.trials, arm.reward) for arm in self.status.arms}
+
+    @property
+    def weights(self):
+        return self.all("allocation")[-1]["weights"]
