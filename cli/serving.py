@@ -1,0 +1,81 @@
+"""Commands that run the service."""
+
+import logging
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+
+def _text(help: str, panel: str | None = None, metavar: str | None = None) -> Any:
+    return Option(help=help, rich_help_panel=panel, metavar=metavar, show_default=False)
+
+
+Config = Annotated[Path | None, _text("A TOML file of experiments.", metavar="FILE")]
+Kafka = Annotated[str | None, _text("Brokers. Without them, SQLite.", "Kafka", "HOST:PORT")]
+Prefix = Annotated[str | None, _text("Names the topics and the group (driftarm).", "Kafka")]
+
+
+def serve(
+    config: Config = None,
+    state: Annotated[Path | None, _text("Embedded state (driftarm-state).", metavar="DIR")] = None,
+    host: Annotated[str | None, _text("The address to listen on (127.0.0.1).")] = None,
+    port: Annotated[int | None, _text("The HTTP port (8000).")] = None,
+    token: Annotated[str | None, _text("Needed off loopback. Prefer DRIFTARM_TOKEN.")] = None,
+    kafka: Kafka = None,
+    prefix: Prefix = None,
+    partitions: Annotated[int | None, _text("For a new input topic (12).", "Kafka")] = None,
+    session_timeout: Annotated[
+        float | None, _text("Seconds until a silent worker's partitions move (10).", "Kafka")
+    ] = None,
+    security_protocol: Annotated[
+        str | None, _text("PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.", "Kafka")
+    ] = None,
+    sasl_mechanism: Annotated[
+        str | None, _text("PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.", "Kafka")
+    ] = None,
+    sasl_username: Annotated[str | None, _text("The SASL user.", "Kafka")] = None,
+    sasl_password: Annotated[str | None, _text("Prefer DRIFTARM_SASL_PASSWORD.", "Kafka")] = None,
+    ssl_cafile: Annotated[Path | None, _text("Authorities to trust.", "Kafka")] = None,
+    ssl_certfile: Annotated[Path | None, _text("A client certificate.", "Kafka")] = None,
+    ssl_keyfile: Annotated[Path | None, _text("Its key.", "Kafka")] = None,
+) -> None:
+    """Run the service. Every option is also a variable: --port is DRIFTARM_PORT."""
+    options = dict(locals())
+    from ..service.config import read_config
+    from ..service.logs import log_as_json
+    from ..service.serve import serve
+    from ..service.settings import read_settings
+
+    settings = read_settings(**options)
+    definitions = read_config(settings.config)
+    log_as_json()
+    _run(serve(settings, definitions))
+
+
+def demo(
+    keep: Annotated[bool, Option("--keep", help="Go on until Ctrl-C.")] = False,
+    port: Annotated[int, Option(help="The HTTP port; 0 takes a free one.")] = 0,
+    kafka: Kafka = None,
+    prefix: Annotated[str, Option(help="Names the topics and the group.")] = "driftarm-demo",
+) -> None:
+    """Watch the service under simulated traffic, as the best arm fails."""
+    from rich.console import Console
+
+    from ..lab.demo import demo
+    from ..service.logs import log_as_json
+    from ..service.settings import read_settings
+
+    log_as_json(logging.WARNING)
+    settings = read_settings(port=port, kafka=kafka, prefix=prefix, partitions=1)
+    _run(demo(settings, keep, Console(highlight=False, soft_wrap=True)))
+
+
+def _run(work: Coroutine[Any, Any, None]) -> None:
+    import asyncio
+
+    from uvicorn.loops.auto import auto_loop_factory
+
+    with asyncio.Runner(loop_factory=auto_loop_factory()) as runner:
+        runner.run(work)

@@ -1,0 +1,1 @@
+"""Trying things out: files, simulations, plots and demo traffic."""

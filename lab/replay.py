@@ -1,0 +1,20 @@
+"""Events from a file through the engine."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ..service.engine.definition import Definition
+from ..service.engine.engine import Engine
+from ..service.engine.records import Batch, Deleted
+
+
+def replay(batches: Iterable[Batch], definitions: Mapping[str, Definition]) -> Iterator[list[Any]]:
+    """The records as they come, then each experiment's totals."""
+    engine = Engine()
+    yield engine.apply_file(definitions, 0.0)[0]
+    for batch in batches:
+        yield [record for record in engine.process(batch) if type(record) is not Deleted]
+    yield engine.finish()
+    for status in filter(None, map(engine.status, sorted(engine.experiments))):
+        summary = {"type": "summary", "experiment": status.experiment, "arms": status.totals()}
+        yield [summary | {"lift": status.lift} if status.lift else summary]

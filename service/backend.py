@@ -1,0 +1,91 @@
+"""What the HTTP server needs of a driver."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ..client.allocation import Choice
+from .board import Board
+from .engine.definition import Definition
+from .engine.records import Reject
+from .errors import Unavailable
+from .metrics import Metrics
+
+
+@dataclass(slots=True)
+class Submission:
+    """The events of one request, and what became of them."""
+
+    events: list[bytes]
+    done: asyncio.Future[None]
+    rejects: list[Reject] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)
+
+
+class Backend(ABC):
+    """Requests that come while one commit is under way share the next."""
+
+    def __init__(self, definitions: Mapping[str, Definition]) -> None:
+        self.definitions = definitions
+        self.board = Board()
+        self.metrics = Metrics(self.board, self.own_experiments)
+        self.stopping = False
+        self._queue: list[Submission] = []
+        self._wake = asyncio.Event()
+
+    @abstractmethod
+    async def start(self) -> None:
+        """Raises `Problem` if the service cannot run."""
+
+    @abstractmethod
+    async def run(self) -> None:
+        """Serve until `stop`."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @property
+    @abstractmethod
+    def ready(self) -> bool: ...
+
+    @abstractmethod
+    def own_experiments(self) -> list[str]:
+        """Those whose metrics this process exports."""
+
+    async def refresh(self, names: Iterable[str] | None = None) -> None:  # noqa: B027
+        """Bring the board up to date, if it is not kept so anyway."""
+
+    def stop(self) -> None:
+        self.stopping = True
+        self._wake.set()
+
+    async def submit(self, events: list[bytes]) -> Submission:
+        """Returns once the events are durable. Raises `Unavailable` if they may not be."""
+        if self.stopping:
+            raise Unavailable("the service is stopping")
+        submission = Submission(events, asyncio.get_running_loop().create_future())
+        self._queue.append(submission)
+        self._wake.set()
+        await submission.done
+        return submission
+
+    async def next_submissions(self, timeout: float | None = None) -> list[Submission]:
+        if not self._queue and not self.stopping:
+            self._wake.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await self._wake.wait()
+        submissions, self._queue = self._queue, []
+        return submissions
+
+
+def settle(submissions: list[Submission], failure: str | None = None) -> None:
+    for submission in submissions:
+        if submission.done.cancelled():
+            continue
+        if failure:
+            submission.done.set_exception(Unavailable(failure))
+        else:
+            submission.done.set_result(None)

@@ -1,0 +1,104 @@
+"""What this process knows of all experiments. Only committed records are put on it."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct, json, msgpack
+from msgspec.structs import replace
+
+from ..client.allocation import Allocation, Chooser
+from .engine.engine import Engine
+from .engine.status import Status
+
+RECENT = 1000  # alerts and rejects that are kept
+_PAGE_ARMS = 500  # so that a page fits in a Kafka message
+
+
+class _Page(Struct, gc=False):
+    pages: int
+    status: Status
+
+
+_decode_page = msgpack.Decoder(_Page).decode
+_decode_allocation = json.Decoder(Allocation).decode
+
+
+class Reporter:
+    """Turns the statuses of an engine's experiments into pages for boards."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._pages: dict[str, int] = {}
+
+    def report(self, names: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
+        for name in names:
+            before, pages = self._pages.pop(name, 1), 0
+            if status := self._engine.status(name):
+                pages = self._pages[name] = max(1, -(-len(status.arms) // _PAGE_ARMS))
+                for page in reversed(range(pages)):  # page 0 says how many there are, so is last
+                    arms = status.arms[page * _PAGE_ARMS : (page + 1) * _PAGE_ARMS]
+                    yield f"{page}/{name}", msgpack.encode(_Page(pages, replace(status, arms=arms)))
+            yield from ((f"{page}/{name}", None) for page in range(pages, before))
+
+
+class Board:
+    """Records stay encoded until they are asked for: most are replaced before then."""
+
+    def __init__(self) -> None:
+        self.alerts: deque[bytes] = deque(maxlen=RECENT)
+        self.rejects: deque[bytes] = deque(maxlen=RECENT)
+        self.homes: dict[str, int] = {}  # every experiment's partition
+        self._allocations: dict[str, bytes | Chooser] = {}
+        self._pages: dict[str, bytes] = {}
+
+    def put_allocation(self, name: str, allocation: bytes | Allocation | None) -> None:
+        if allocation is None:
+            self._allocations.pop(name, None)
+        else:
+            encoded = isinstance(allocation, bytes)
+            self._allocations[name] = allocation if encoded else Chooser(allocation)
+
+    def chooser(self, name: str) -> Chooser | None:
+        found = self._allocations.get(name)
+        if isinstance(found, bytes):
+            found = self._allocations[name] = Chooser(_decode_allocation(found))
+        return found
+
+    def put_page(self, key: str, page: bytes | None, home: int) -> None:
+        if page is None:
+            self._pages.pop(key, None)
+        else:
+            self._pages[key] = page
+        if key.startswith("0/"):
+            if page is None:
+                self.homes.pop(key[2:], None)
+            else:
+                self.homes[key[2:]] = home
+
+    def status(self, name: str) -> Status | None:
+        """Safe to call from another thread."""
+        if (encoded := self._pages.get(f"0/{name}")) is None:
+            return None
+        first = _decode_page(encoded)
+        for page in range(1, first.pages):
+            if encoded := self._pages.get(f"{page}/{name}"):
+                first.status.arms += _decode_page(encoded).status.arms
+        return first.status
+
+    def statuses(self, names: Iterable[str]) -> Iterator[Status]:
+        return filter(None, map(self.status, sorted(names)))
+
+    def view(self, status: Status) -> dict[str, Any]:
+        """An experiment as the HTTP API shows it."""
+        chooser = self.chooser(status.experiment)
+        live = [arm.name for arm in status.arms if arm.live]
+        return {
+            "experiment": status.experiment,
+            "definition": status.definition | {"arms": live if status.declared else None},
+            "arms": status.totals(),
+            "estimates": {arm.name: arm.estimates() for arm in status.arms if arm.live},
+            "allocation": chooser.allocation if chooser else None,
+            "waiting": status.waiting,
+            "lift": status.lift,
+        }

@@ -1,0 +1,1 @@
+"""The embedded driver: one engine, with its state in SQLite."""

@@ -1,0 +1,129 @@
+"""Feeds requests to the engine, and answers them once SQLite has committed."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from msgspec import json
+
+from ...client.allocation import Allocation, Choice
+from ..backend import Backend, Submission, settle
+from ..board import Reporter
+from ..engine.definition import Definition
+from ..engine.records import TICK_SECONDS, Batch, Deleted, Output, Reject, Tick, is_alert
+from ..errors import Problem
+from ..journal import Journal
+from .store import Store
+
+_REPORTED_AT_ONCE = 200  # experiments; commits go on in between
+
+log = logging.getLogger(__name__)
+
+
+class EmbeddedServer(Backend):
+    def __init__(self, definitions: Mapping[str, Definition], folder: Path) -> None:
+        super().__init__(definitions)
+        self._store = Store(folder)
+        self._committed = asyncio.Lock()  # free only while the engine holds committed state
+        self._ready = False
+        self._ticked = time.monotonic()
+
+    @property
+    def ready(self) -> bool:
+        return self._ready
+
+    def own_experiments(self) -> list[str]:
+        return list(self.board.homes)
+
+    async def start(self) -> None:
+        await self._restore()
+        self.board.alerts += self._store.recent("alerts")
+        self.board.rejects += self._store.recent("rejects")
+        try:
+            await self._commit(self._journal.apply_file(self.definitions, time.time()))
+        except sqlite3.Error as error:
+            raise Problem(f"cannot write to {self._store.where}: {error}") from None
+
+    async def run(self) -> None:
+        while (submissions := await self.next_submissions(TICK_SECONDS)) or not self.stopping:
+            async with self._committed:
+                await self._serve(submissions)
+            self.metrics.progress.labels("0").set_to_current_time()
+        async with self._committed:
+            await self._try_commit([], snapshot=True)
+
+    async def close(self) -> None:
+        self._store.close()
+
+    async def refresh(self, names: Iterable[str] | None = None) -> None:
+        stale = list(self._journal.unreported if names is None else names)
+        for start in range(0, len(stale), _REPORTED_AT_ONCE):
+            async with self._committed:
+                due = self._journal.unreported.intersection(
+                    stale[start : start + _REPORTED_AT_ONCE]
+                )
+                self._journal.unreported -= due
+                for key, page in self._reporter.report(due):
+                    self.board.put_page(key, page, 0)
+            await asyncio.sleep(0)
+
+    async def _serve(self, submissions: list[Submission]) -> None:
+        outputs: list[Output] = []
+        now = time.time()
+        for submission in submissions:
+            count = len(submission.events)
+            batch = Batch(submission.events, [now] * count, list(range(count)), "index")
+            for record in (records := self._journal.process(batch)):
+                if isinstance(record, Choice):
+                    submission.choices.append(record)
+                elif isinstance(record, Reject) and record.is_immediate:
+                    submission.rejects.append(record)
+            outputs += records
+        ticking = False
+        if (idle := time.monotonic() - self._ticked) >= TICK_SECONDS:
+            self._ticked += idle
+            if ticking := self._journal.engine.wants_ticks:
+                outputs += self._journal.process(Tick(min(idle, 2 * TICK_SECONDS)))
+        if submissions or ticking:
+            settle(submissions, await self._try_commit(outputs))
+
+    async def _try_commit(self, outputs: list[Output], snapshot: bool = False) -> str | None:
+        """Returns why it failed, if it did. The engine is then back at the last commit."""
+        try:
+            await self._commit(outputs, snapshot)
+        except sqlite3.Error as error:
+            log.error("cannot store events", extra={"error": str(error)})
+            self.metrics.failures.inc()
+            unreported = self._journal.unreported
+            await self._restore()
+            self._journal.unreported |= unreported
+            return f"cannot store the events: {error}"
+        return None
+
+    async def _commit(self, outputs: list[Output], snapshot: bool = False) -> None:
+        alerts = [json.encode(record) for record in outputs if is_alert(record)]
+        rejects = [record for record in outputs if isinstance(record, Reject)]
+        encoded = [json.encode(reject) for reject in rejects]
+        with self.metrics.commit_time.time():
+            changes = self._journal.changes(snapshot)
+            await asyncio.to_thread(self._store.commit, changes, alerts=alerts, rejects=encoded)
+        self.metrics.count(self._journal.engine.accepted, rejects)
+        self.board.alerts += alerts
+        self.board.rejects += encoded
+        for record in outputs:
+            if isinstance(record, Allocation | Deleted):
+                allocation = record if isinstance(record, Allocation) else None
+                self.board.put_allocation(record.experiment, allocation)
+
+    async def _restore(self) -> None:
+        self._ready = False
+        with self.metrics.restore_time.time():
+            stored = await asyncio.to_thread(self._store.read)
+            self._journal = await asyncio.to_thread(Journal, stored, self._store.where)
+        self._reporter = Reporter(self._journal.engine)
+        for allocation in self._journal.engine.allocations():
+            self.board.put_allocation(allocation.experiment, allocation)
+        self._ready = True

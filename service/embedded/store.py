@@ -1,0 +1,66 @@
+"""The state folder: one SQLite file, held by one server."""
+
+import sqlite3
+from pathlib import Path
+
+from ..blobs import Records
+from ..board import RECENT
+from ..errors import Problem
+from ..journal import damaged
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS alerts (number INTEGER PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS rejects (number INTEGER PRIMARY KEY, record BLOB NOT NULL);
+"""
+_KEPT = {"alerts": 1_000_000, "rejects": 100_000}
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.where = str(folder)
+        try:
+            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self._db = sqlite3.connect(folder / "driftarm.db", timeout=1, check_same_thread=False)
+            # The lock is then held until the process ends, however it ends.
+            self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.execute("PRAGMA synchronous = FULL")
+            self._db.executescript(f"BEGIN EXCLUSIVE; {_SCHEMA} COMMIT;")
+        except OSError as error:
+            raise Problem(f"cannot use the state folder {folder}: {error.strerror}") from None
+        except sqlite3.Error as error:
+            raise self._problem(error) from None
+
+    def read(self) -> dict[str, bytes]:
+        try:
+            return dict(self._db.execute("SELECT key, CAST(value AS BLOB) FROM state"))
+        except sqlite3.Error as error:
+            raise self._problem(error) from None
+
+    def recent(self, table: str) -> list[bytes]:
+        rows = self._db.execute(f"SELECT record FROM {table} ORDER BY number DESC LIMIT {RECENT}")
+        return [record for (record,) in rows][::-1]
+
+    def commit(self, changes: Records, **published: list[bytes]) -> None:
+        """All of it, or none."""
+        with self._db as db:
+            gone = [(key,) for key, value in changes.items() if value is None]
+            db.executemany("DELETE FROM state WHERE key = ?", gone)
+            kept = [(key, value) for key, value in changes.items() if value is not None]
+            db.executemany("REPLACE INTO state VALUES (?, ?)", kept)
+            for table, records in published.items():
+                if records:
+                    db.executemany(f"INSERT INTO {table} (record) VALUES (?)", zip(records))
+                    newest = f"(SELECT max(number) FROM {table})"
+                    db.execute(f"DELETE FROM {table} WHERE number <= {newest} - {_KEPT[table]}")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _problem(self, error: sqlite3.Error) -> Problem:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            return Problem(f"the state folder {self.where} is in use by another driftarm server")
+        if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return damaged(self.where, str(error))
+        return Problem(f"cannot use the state folder {self.where}: {error}")

@@ -1,0 +1,1 @@
+"""The Kafka driver: one engine and one transactional producer for each partition."""

@@ -1,0 +1,125 @@
+"""aiokafka clients with the settings that exactly-once needs, and with deadlines."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.consumer.fetcher import ABORT_MARKER, ControlRecord, PartitionRecords
+from aiokafka.errors import KafkaError
+from aiokafka.structs import OffsetAndMetadata, TopicPartition
+
+from ..blobs import PART_BYTES
+from ..errors import Problem
+from ..settings import Settings
+
+#: aiokafka retries for ever. After this long without progress, a call counts as failed.
+DEADLINE = 20.0
+RECYCLE_AFTER = 2**30  # records; aiokafka's sequence numbers wrap wrongly at 2**31
+FAILURES = (KafkaError, TimeoutError, OSError)
+
+Message = tuple[bytes | None, bytes | None]  # key and value
+Committed = dict[TopicPartition, OffsetAndMetadata]
+
+
+def _is_abort_marker(_: Any, batch: Any) -> bool:
+    record = next(batch, None)
+    return record is not None and ControlRecord.parse(record.key) == ABORT_MARKER
+
+
+# Compaction can leave a control batch empty. Java's client reads on; aiokafka 0.15 raises.
+PartitionRecords._contains_abort_marker = _is_abort_marker  # pyright: ignore
+
+
+class Connector:
+    def __init__(self, settings: Settings) -> None:
+        self._group = settings.prefix
+        password = settings.sasl_password
+        self._common: dict[str, Any] = {
+            "bootstrap_servers": settings.kafka,
+            "client_id": settings.prefix,
+            "request_timeout_ms": int(DEADLINE * 1000) // 2,
+            "metadata_max_age_ms": 5000,  # so that added partitions are read soon
+            "security_protocol": settings.security_protocol,
+            "ssl_context": _tls(settings) if "SSL" in settings.security_protocol else None,
+            "sasl_mechanism": settings.sasl_mechanism,
+            "sasl_plain_username": settings.sasl_username,
+            "sasl_plain_password": password.get_secret_value() if password else None,
+        }
+
+    @asynccontextmanager
+    async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
+        admin = AIOKafkaAdminClient(**self._common)
+        try:
+            async with asyncio.timeout(DEADLINE):
+                await admin.start()
+                yield admin
+        finally:
+            await admin.close()
+
+    async def committed_offsets(self) -> Committed:
+        async with self.admin() as admin:
+            return await admin.list_consumer_group_offsets(self._group)
+
+    def consumer(self, **options: Any) -> AIOKafkaConsumer:
+        defaults = {
+            "enable_auto_commit": False,
+            "auto_offset_reset": "none",
+            "isolation_level": "read_committed",
+            "fetch_max_wait_ms": 100,
+            "max_partition_fetch_bytes": 2 * 1024 * 1024,
+        }
+        return AIOKafkaConsumer(**self._common | defaults | options)
+
+    def producer(self, transactional_id: str | None = None) -> AIOKafkaProducer:
+        options: dict[str, Any] = {"metadata_max_age_ms": 300_000, "retry_backoff_ms": 20}
+        return AIOKafkaProducer(
+            **self._common | options,
+            enable_idempotence=True,
+            transactional_id=transactional_id,
+            max_batch_size=PART_BYTES,
+        )
+
+
+def _tls(settings: Settings) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=settings.ssl_cafile)
+        if settings.ssl_certfile:
+            context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password="")
+    except OSError as error:
+        raise Problem(f"cannot load the TLS certificates: {error}") from None
+    return context
+
+
+async def send_all(
+    producer: AIOKafkaProducer, topic: str, partition: int, messages: Iterable[Message], now: float
+) -> None:
+    """Returns when the broker has them all. A transaction would commit even if a send failed."""
+    timestamp = int(now * 1000)
+    batches = [producer.create_batch()]
+    for key, value in messages:
+        if batches[-1].append(timestamp=timestamp, key=key, value=value) is None:
+            batches.append(producer.create_batch())
+            batches[-1].append(timestamp=timestamp, key=key, value=value)
+    for batch in batches:
+        async with asyncio.timeout(DEADLINE):
+            await (await producer.send_batch(batch, topic, partition=partition))
+
+
+async def close(client: Any) -> None:
+    """Stop a producer or a consumer, even with the broker away."""
+    with suppress(Exception):
+        async with asyncio.timeout(2):
+            await client.stop()
+            return
+    if isinstance(client, AIOKafkaProducer) and client._sender.sender_task:
+        client._sender.sender_task.cancel()
+    with suppress(Exception):
+        await (client.client if isinstance(client, AIOKafkaProducer) else client._client).close()
+
+
+def explain(error: BaseException) -> str:
+    return "no answer in time" if isinstance(error, TimeoutError) else str(error) or repr(error)

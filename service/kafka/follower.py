@@ -1,0 +1,76 @@
+"""Puts what all workers publish on this one's board, so that it can answer for any experiment."""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+from aiokafka import TopicPartition
+
+from ..board import RECENT, Board
+from .connection import DEADLINE, FAILURES, Connector, close, explain
+from .topics import Topics
+
+HOMES_KEY = b"homes"
+
+log = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(self, connector: Connector, topics: Topics, board: Board) -> None:
+        self.homes: int | None = None  # as the first worker ever wrote it down
+        self._topics, self._board = topics, board
+        self._consumer = connector.consumer(auto_offset_reset="earliest", fetch_max_wait_ms=500)
+
+    async def catch_up(self) -> None:
+        topics, consumer = self._topics, self._consumer
+        partitions = [
+            TopicPartition(topics[role], partition)
+            for role in ("allocations", "status", "alerts", "rejects")
+            for partition in range(topics.partitions[role])
+        ]
+        async with asyncio.timeout(DEADLINE):
+            await consumer.start()
+            consumer.assign(partitions)
+            starts = await consumer.beginning_offsets(partitions)
+            ends = await consumer.end_offsets(partitions)
+        for partition in partitions:
+            compacted = partition.topic in (topics["allocations"], topics["status"])
+            recent = ends[partition] - 2 * RECENT  # each commit takes an offset too
+            consumer.seek(partition, max(starts[partition], 0 if compacted else recent))
+        progress = time.monotonic()
+        while any(
+            [await consumer.position(partition) < ends[partition] for partition in partitions]
+        ):
+            if await self._read():
+                progress = time.monotonic()
+            elif time.monotonic() - progress > DEADLINE:
+                raise TimeoutError
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._read()
+            except FAILURES as error:
+                log.warning("cannot read the published records", extra={"error": explain(error)})
+                await asyncio.sleep(1)
+
+    async def close(self) -> None:
+        await close(self._consumer)
+
+    async def _read(self) -> bool:
+        board = self._board
+        fetched: Any = await self._consumer.getmany(timeout_ms=200)
+        for (topic, partition), records in fetched.items():
+            role = topic.rpartition(".")[2]
+            if role in ("alerts", "rejects"):
+                getattr(board, role).extend(record.value for record in records[-RECENT:])
+                continue
+            for record in records:
+                if role == "allocations":
+                    board.put_allocation(record.key.decode(), record.value)
+                elif record.key == HOMES_KEY:
+                    self.homes = self.homes or int(record.value)
+                else:
+                    board.put_page(record.key.decode(), record.value, partition)
+        return bool(fetched)

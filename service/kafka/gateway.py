@@ -1,0 +1,74 @@
+"""Puts the events that come by HTTP into the input topic."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+
+from aiokafka import AIOKafkaProducer
+from msgspec import json
+
+from ..backend import Submission, settle
+from ..engine import events
+from ..engine.records import Refusal, Reject
+from ..metrics import Metrics
+from .connection import (
+    DEADLINE,
+    FAILURES,
+    RECYCLE_AFTER,
+    Connector,
+    Message,
+    close,
+    explain,
+    send_all,
+)
+from .topics import Topics
+
+log = logging.getLogger(__name__)
+
+
+class Gateway:
+    def __init__(self, connector: Connector, topics: Topics, metrics: Metrics) -> None:
+        self._connector, self._topics, self._metrics = connector, topics, metrics
+        self._producer: AIOKafkaProducer | None = None
+        self._sent = 0
+
+    async def forward(self, submissions: list[Submission]) -> None:
+        """Refuses what is malformed. Only an experiment's home can judge the rest."""
+        messages: defaultdict[tuple[str, int], list[Message]] = defaultdict(list)
+        for submission in submissions:
+            for index, raw in enumerate(submission.events):
+                try:
+                    name = events.check(raw).experiment
+                    messages["events", self._topics.home_of(name)].append((name.encode(), raw))
+                except Refusal as refusal:
+                    submission.rejects.append(reject := Reject.of(refusal, {"index": index}, raw))
+                    messages["rejects", 0].append((None, json.encode(reject)))
+            self._metrics.count({}, submission.rejects)
+        failure = None
+        try:
+            await self.send(messages)
+        except* FAILURES as group:
+            failure = f"Kafka did not confirm the events: {explain(group.exceptions[0])}"
+            log.warning(failure)
+        settle(submissions, failure)
+        if failure or self._sent > RECYCLE_AFTER:
+            await self.close()
+
+    async def send(self, messages: dict[tuple[str, int], list[Message]]) -> None:
+        if self._producer is None:
+            self._producer, self._sent = self._connector.producer(), 0
+            async with asyncio.timeout(DEADLINE):
+                await self._producer.start()
+        now = time.time()
+        async with asyncio.TaskGroup() as tasks:
+            for (role, partition), part in messages.items():
+                self._sent += len(part)
+                tasks.create_task(
+                    send_all(self._producer, self._topics[role], partition, part, now)
+                )
+
+    async def close(self) -> None:
+        if self._producer:
+            await close(self._producer)
+            self._producer = None

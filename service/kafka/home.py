@@ -1,0 +1,160 @@
+"""One partition's life on this worker: fence, restore, then read, process and commit."""
+
+import asyncio
+import logging
+import time
+from contextlib import AsyncExitStack, suppress
+from typing import Any
+
+from aiokafka import errors
+from aiokafka.structs import OffsetAndMetadata
+
+from ..board import Reporter
+from ..engine.records import TICK_SECONDS, Tick
+from ..errors import Problem
+from .connection import DEADLINE, FAILURES, RECYCLE_AFTER, close, explain
+from .context import Context
+from .inputs import Inputs
+from .restore import COMMITS, StaleState, commit_tag, restore
+from .transaction import Transaction
+
+_REPORT_SECONDS = 0.2  # at least, between two publications of statuses
+_REPORT_SHARE = 0.05  # of a busy worker's time, at most
+_FORBIDDEN = (
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+    errors.ClusterAuthorizationFailedError,
+)
+
+log = logging.getLogger(__name__)
+
+
+class Home:
+    def __init__(self, context: Context, number: int) -> None:
+        self.running = False
+        self.stopping = False
+        self._context, self._number = context, number
+        self._snapshot_taken = asyncio.Event()
+        self._snapshot_taken.set()
+
+    async def run(self) -> None:
+        """After a failure nothing in memory is trusted: the home starts over from Kafka."""
+        context, stale = self._context, 0
+        try:
+            while not self.stopping:
+                try:
+                    await self._live()
+                except* _FORBIDDEN as group:
+                    raise Problem(f"Kafka denies access: {group.exceptions[0]}") from None
+                except* FAILURES as group:
+                    error = group.exceptions[0]
+                    stale = stale + 1 if isinstance(error, StaleState) else 0
+                    if stale > 5:
+                        raise error.args[0] from None
+                    context.metrics.failures.inc()
+                    self._log(logging.WARNING, "failed; will restore", error=explain(error))
+                if not self.stopping:
+                    # If another worker has fenced this one, the group says so by the next
+                    # heartbeat. Starting sooner would fence the rightful owner.
+                    await asyncio.sleep(2 * context.heartbeat)
+                    await context.settled.wait()
+        finally:
+            for gauge in (context.metrics.lag, context.metrics.progress):
+                with suppress(KeyError):
+                    gauge.remove(self._number)
+
+    async def snapshot(self) -> None:
+        """So that the next owner has no journal to replay."""
+        if self.running:
+            self._snapshot_taken.clear()
+            await self._snapshot_taken.wait()
+
+    async def _live(self) -> None:
+        context = self._context
+        self._producer = context.connector.producer(f"{context.topics.prefix}-{self._number}")
+        consumer = context.connector.consumer()
+        self._sent = 0
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(close, self._producer)
+            stack.push_async_callback(close, consumer)
+            stack.callback(setattr, self, "running", False)
+            await self._restore(consumer)
+            self.running = True
+            while not self.stopping and self._sent < RECYCLE_AFTER:
+                await self._step()
+            await self._commit(Transaction(context.topics, self._number), True, snapshot=True)
+
+    async def _restore(self, consumer: Any) -> None:
+        context, number, began = self._context, self._number, time.monotonic()
+        async with asyncio.timeout(DEADLINE):
+            await self._producer.start()
+            await consumer.start()
+        committed = await context.connector.committed_offsets()
+        self._journal = journal = await restore(consumer, context.topics, number, committed)
+        self._reporter = Reporter(journal.engine)
+        self._inputs = Inputs(context, consumer, number, journal.marks)
+        await self._inputs.open(committed)
+        transaction = Transaction(context.topics, number)
+        transaction.publish(journal.apply_file(context.definitions, time.time()))
+        await self._commit(transaction, report=True)
+        self._ticked = time.monotonic()
+        context.metrics.restore_time.observe(self._ticked - began)
+        self._log(logging.INFO, "restored", seconds=round(self._ticked - began, 3))
+
+    async def _step(self) -> None:
+        journal, inputs, metrics = self._journal, self._inputs, self._context.metrics
+        transaction = Transaction(self._context.topics, self._number)
+        before = inputs.offsets()
+        batches = await inputs.poll()
+        for batch in batches:
+            transaction.publish(journal.process(batch), batch)
+        lag, now = inputs.lag(), time.monotonic()
+        due = bool(inputs.losses) or inputs.offsets() != before
+        if lag != 0:
+            self._ticked = now
+        elif (idle := now - self._ticked) >= TICK_SECONDS:
+            self._ticked = now
+            if journal.engine.wants_ticks:
+                transaction.publish(journal.process(Tick(min(idle, 2 * TICK_SECONDS))))
+                due = True
+        pause = _REPORT_SECONDS if lag == 0 and not batches else self._report_pause
+        report = now - self._reported >= pause
+        snapshot = not self._snapshot_taken.is_set()
+        if due or snapshot or (report and journal.unreported):
+            await self._commit(transaction, report, snapshot)
+        if snapshot:
+            self._snapshot_taken.set()
+        if lag is not None:
+            metrics.lag.labels(self._number).set(lag)
+            metrics.progress.labels(self._number).set_to_current_time()
+
+    async def _commit(self, transaction: Transaction, report: bool, snapshot: bool = False) -> None:
+        journal, metrics = self._journal, self._context.metrics
+        with metrics.commit_time.time():
+            transaction.publish(self._inputs.losses)
+            self._inputs.losses.clear()
+            journal.marks[COMMITS] += 1
+            transaction.store("state", journal.changes(snapshot).items())
+            self._report(transaction, everything=report)
+            tag = commit_tag(journal.marks[COMMITS])
+            offsets = {at: OffsetAndMetadata(n, tag) for at, n in self._inputs.offsets().items()}
+            await transaction.commit(self._producer, offsets)
+        self._sent += len(transaction)
+        metrics.count(journal.engine.accepted, transaction.rejects)
+
+    def _report(self, transaction: Transaction, everything: bool) -> None:
+        """A deletion cannot wait: after a restore, nothing would remember it."""
+        unreported, began = self._journal.unreported, time.monotonic()
+        names = (
+            set(unreported) if everything else unreported - self._journal.engine.experiments.keys()
+        )
+        transaction.store("status", self._reporter.report(names))
+        unreported -= names
+        if everything:
+            self._reported = time.monotonic()
+            busy = (self._reported - began) * self._context.home_count()
+            self._report_pause = max(_REPORT_SECONDS, busy / _REPORT_SHARE)
+
+    def _log(self, level: int, message: str, **fields: Any) -> None:
+        log.log(level, message, extra={"partition": self._number, **fields})

@@ -1,0 +1,120 @@
+"""The topics: their names, making the missing ones, and checking the rest."""
+
+import asyncio
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.errors import TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
+from aiokafka.partitioner import murmur2
+
+from ..errors import Problem
+
+# Small segments, so that what compaction cannot reach yet stays quick to read.
+_COMPACTED = {
+    "cleanup.policy": "compact",
+    "segment.bytes": str(32 * 1024 * 1024),
+    "segment.ms": str(10 * 60 * 1000),
+    "min.cleanable.dirty.ratio": "0.2",
+}
+_MESSAGE_BYTES = 768 * 1024  # no batch of ours is larger
+_ROLES = {
+    "events": {},
+    "choices": {},
+    "allocations": _COMPACTED,
+    "alerts": {},
+    "rejects": {},
+    "state": _COMPACTED,
+    "status": _COMPACTED,
+    "forwarded": {},
+}
+
+
+@dataclass
+class Topics:
+    prefix: str
+    partitions: dict[str, int]  # by role
+    homes: int  # the partitions that hold experiments; fixed at the first start
+
+    def __getitem__(self, role: str) -> str:
+        return f"{self.prefix}.{role}"
+
+    def home_of(self, experiment: str) -> int:
+        """Where Java's and aiokafka's producers put this key, until partitions are added."""
+        return _hash(experiment) % self.homes
+
+
+@lru_cache(maxsize=1 << 17)
+def _hash(name: str) -> int:
+    return murmur2(name.encode()) & 0x7FFFFFFF
+
+
+async def prepare_topics(admin: AIOKafkaAdminClient, prefix: str, partitions: int) -> Topics:
+    topics = Topics(prefix, {}, 0)
+    replicas = min(3, len((await admin.describe_cluster())["brokers"]))
+    await _create(admin, topics, ["events"], partitions, replicas)
+    await _create(admin, topics, ["state"], topics.partitions["events"], replicas)
+    await _create(admin, topics, list(_ROLES), topics.partitions["state"], replicas)
+    topics.homes = min(topics.partitions["state"], topics.partitions["events"])
+    await _check_settings(admin, topics)
+    return topics
+
+
+def check_partitions(topics: Topics) -> None:
+    for role in ("events", "state", "status", "forwarded"):
+        if topics.partitions[role] < topics.homes:
+            raise Problem(
+                f"topic {topics[role]} has {topics.partitions[role]} partitions, and needs "
+                f"{topics.homes}: as many as the input had at the first start"
+            )
+
+
+async def _create(
+    admin: AIOKafkaAdminClient, topics: Topics, roles: list[str], partitions: int, replicas: int
+) -> None:
+    """Only what is missing, so that a worker needs no right to create an operator's topics."""
+    safety = {"min.insync.replicas": "2"} if replicas == 3 else {}
+    while missing := await _count_partitions(admin, topics, roles):
+        wanted = [
+            NewTopic(topics[r], partitions, replicas, None, _ROLES[r] | safety) for r in missing
+        ]
+        reply: Any = await admin.create_topics(wanted)
+        for topic, code, *message in reply.topic_errors:
+            if code not in (0, TopicAlreadyExistsError.errno):
+                raise Problem(f"cannot create topic {topic}: {for_code(code).__name__} {message}")
+        await asyncio.sleep(0.1)
+
+
+async def _count_partitions(admin: Any, topics: Topics, roles: list[str]) -> list[str]:
+    """Returns the roles whose topic is missing. Asking by name would auto-create topics."""
+    found = {topic["topic"]: topic for topic in await admin.describe_topics()}
+    for role in roles:
+        topic = found.get(topics[role])
+        if topic and topic["error_code"] != UnknownTopicOrPartitionError.errno:
+            topics.partitions[role] = len(topic["partitions"])
+    return [role for role in roles if not topics.partitions.get(role)]
+
+
+async def _check_settings(admin: Any, topics: Topics) -> None:
+    roles = {topics[role]: role for role in _ROLES}
+    resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in roles]
+    for reply in await admin.describe_configs(resources):
+        for code, message, _, topic, entries in reply.resources:
+            if code == UnknownTopicOrPartitionError.errno:  # not yet known to this broker
+                await asyncio.sleep(0.1)
+                return await _check_settings(admin, topics)
+            if code:
+                raise Problem(f"cannot read the settings of topic {topic}: {message}")
+            config = {entry[0]: entry[1] for entry in entries}
+            policy = config["cleanup.policy"]
+            wanted = _ROLES[roles[topic]].get("cleanup.policy", "delete")
+            if policy != wanted:
+                raise Problem(
+                    f"topic {topic} has cleanup.policy={policy}, which would lose records; "
+                    f"set cleanup.policy={wanted}"
+                )
+            if int(config["max.message.bytes"]) < _MESSAGE_BYTES:
+                raise Problem(f"topic {topic} needs max.message.bytes of {_MESSAGE_BYTES} or more")
+    return None

@@ -1,0 +1,72 @@
+"""One commit: the outputs, the state and the input position, all or none."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+
+from aiokafka import AIOKafkaProducer
+from msgspec import json, msgpack
+
+from ...client.allocation import Allocation, Choice
+from .. import limits
+from ..engine.records import Batch, Deleted, Output, Reject, Stray
+from .connection import DEADLINE, Committed, Message, send_all
+from .topics import Topics
+
+_ROLES = {Choice: "choices", Allocation: "allocations", Deleted: "allocations", Reject: "rejects"}
+_encode = json.Encoder().encode
+
+
+class Transaction:
+    def __init__(self, topics: Topics, home: int) -> None:
+        self.rejects: list[Reject] = []
+        self._topics, self._home = topics, home
+        self._messages: defaultdict[str, list[Message]] = defaultdict(list)  # by role
+        self._forwarded: defaultdict[int, list[Message]] = defaultdict(list)  # by home
+
+    def __len__(self) -> int:
+        return sum(map(len, [*self._messages.values(), *self._forwarded.values()]))
+
+    def publish(self, outputs: Iterable[Output], batch: Batch | None = None) -> None:
+        """`batch` is the input that the outputs came from."""
+        strays: defaultdict[int, list[int]] = defaultdict(list)
+        for record in outputs:
+            if type(record) is Stray:
+                strays[self._topics.home_of(record.experiment)].append(record.index)
+            elif type(record) is Reject:
+                self.rejects.append(record)
+                self._messages["rejects"].append((None, _encode(record)))
+            else:
+                key = record.experiment.encode()  # pyright: ignore[reportAttributeAccessIssue]
+                value = None if type(record) is Deleted else _encode(record)
+                self._messages[_ROLES.get(type(record), "alerts")].append((key, value))
+        for home, indexes in strays.items():
+            assert batch
+            parts = batch.select(indexes, limits.EVENT_BYTES)
+            self._forwarded[home] += [(None, msgpack.encode(part)) for part in parts]
+
+    def store(self, role: str, records: Iterable[tuple[str, bytes | None]]) -> None:
+        self._messages[role] += [(key.encode(), value) for key, value in records]
+
+    async def commit(self, producer: AIOKafkaProducer, offsets: Committed) -> None:
+        """After any exception the outcome is unknown: drop the producer, and restore."""
+        topics, now = self._topics, time.time()
+        sends = [
+            (topics[role], self._home % topics.partitions[role], messages)
+            for role, messages in self._messages.items()
+            if messages
+        ]
+        sends += [(topics["forwarded"], home, parts) for home, parts in self._forwarded.items()]
+
+        async def send_offsets() -> None:
+            async with asyncio.timeout(DEADLINE):
+                await producer.send_offsets_to_transaction(offsets, topics.prefix)
+
+        await producer.begin_transaction()
+        async with asyncio.TaskGroup() as tasks:
+            for topic, partition, messages in sends:
+                tasks.create_task(send_all(producer, topic, partition, messages, now))
+            tasks.create_task(send_offsets())
+        async with asyncio.timeout(DEADLINE):
+            await producer.commit_transaction()

@@ -1,0 +1,137 @@
+"""A member of the consumer group: runs a home for each partition that the group gives it."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import ConsumerRebalanceListener
+from aiokafka.errors import GroupAuthorizationFailedError, InvalidSessionTimeoutError
+
+from ..backend import Backend
+from ..engine.definition import Definition
+from ..errors import Problem
+from ..settings import Settings
+from .connection import DEADLINE, FAILURES, Connector, close, explain
+from .context import Context
+from .follower import HOMES_KEY, Follower
+from .gateway import Gateway
+from .home import Home
+from .topics import check_partitions, prepare_topics
+
+_PARTING_SECONDS = 8.0  # for the last commits; without them the next owner replays a journal
+
+log = logging.getLogger(__name__)
+
+
+class KafkaWorker(Backend, ConsumerRebalanceListener):
+    """The group's consumer only tracks membership. Each home reads with a consumer of its own,
+    so one that restores holds up no other, and one that stays is not disturbed by a rebalance."""
+
+    def __init__(self, definitions: Mapping[str, Definition], settings: Settings) -> None:
+        super().__init__(definitions)
+        self._settings = settings
+        self._connector = Connector(settings)
+        self._heartbeat = min(1.0, settings.session_timeout / 6)
+        self._member = self._connector.consumer(
+            group_id=settings.prefix,
+            auto_offset_reset="latest",
+            session_timeout_ms=int(settings.session_timeout * 1000),
+            rebalance_timeout_ms=int(max(settings.session_timeout, 2 * _PARTING_SECONDS) * 1000),
+            heartbeat_interval_ms=int(self._heartbeat * 1000),
+            request_timeout_ms=int((max(settings.session_timeout, DEADLINE) + 5) * 1000),
+        )
+        self._homes: dict[int, tuple[Home, asyncio.Task[None]]] = {}
+        self._settled = asyncio.Event()
+        self._joined = False
+        self._closers: list[Callable[[], Awaitable[None]]] = []
+
+    @property
+    def ready(self) -> bool:
+        return self._joined and all(home.running for home, _ in self._homes.values())
+
+    def own_experiments(self) -> list[str]:
+        return [name for name, home in list(self.board.homes.items()) if home in self._homes]
+
+    async def start(self) -> None:
+        settings, connector = self._settings, self._connector
+        try:
+            async with connector.admin() as admin:
+                self._topics = await prepare_topics(admin, settings.prefix, settings.partitions)
+            self._follower = Follower(connector, self._topics, self.board)
+            self._gateway = Gateway(connector, self._topics, self.metrics)
+            self._closers += [self._follower.close, self._gateway.close]
+            await self._follower.catch_up()
+            self._topics.homes = self._follower.homes or self._topics.homes
+            check_partitions(self._topics)
+            if not self._follower.homes:
+                await self._gateway.send({("status", 0): [(HOMES_KEY, b"%d" % self._topics.homes)]})
+        except* FAILURES as group:
+            reason = explain(group.exceptions[0])
+            hint = "check the address, and the TLS and SASL settings"
+            raise Problem(f"cannot reach Kafka at {settings.kafka} ({reason}); {hint}") from None
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as self._tasks:
+            background = [
+                self._tasks.create_task(job) for job in (self._follower.run(), self._stay())
+            ]
+            while (submissions := await self.next_submissions()) or not self.stopping:
+                await self._gateway.forward(submissions)
+            for home, _ in self._homes.values():
+                home.stopping = True
+            if parting := [task for home, task in self._homes.values() if home.running]:
+                await asyncio.wait(parting, timeout=_PARTING_SECONDS)
+            for task in background + [task for _, task in self._homes.values()]:
+                task.cancel()
+
+    async def close(self) -> None:
+        self.stopping = True
+        await asyncio.gather(close(self._member), *(closer() for closer in self._closers))
+
+    async def on_partitions_revoked(self, revoked: Any) -> None:  # pyright: ignore
+        self._settled.clear()
+        if not self.stopping:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PARTING_SECONDS / 4):
+                    await asyncio.gather(*(home.snapshot() for home, _ in self._homes.values()))
+
+    async def on_partitions_assigned(self, assigned: Any) -> None:  # pyright: ignore
+        self._member.pause(*assigned)
+        if self.stopping:
+            return
+        numbers = {at.partition for at in assigned if at.partition < self._topics.homes}
+        for number in self._homes.keys() - numbers:
+            self._homes.pop(number)[1].cancel()
+        context = Context(
+            self._connector,
+            self._topics,
+            self.definitions,
+            self.metrics,
+            self._settled,
+            self._heartbeat,
+            self._homes.__len__,
+        )
+        for number in numbers - self._homes.keys():
+            home = Home(context, number)
+            self._homes[number] = (home, self._tasks.create_task(home.run()))
+        self._joined = True
+        self._settled.set()
+        log.info("assigned", extra={"partitions": sorted(numbers)})
+
+    async def _stay(self) -> None:
+        """Join the group, and poll so that it keeps this member."""
+        try:
+            await self._member.start()
+        except FAILURES as error:
+            raise Problem(f"cannot join the consumer group: {explain(error)}") from None
+        self._member.subscribe([self._topics["events"]], listener=self)
+        while True:
+            try:
+                await self._member.getmany(timeout_ms=1000)
+            except (GroupAuthorizationFailedError, InvalidSessionTimeoutError) as error:
+                raise Problem(f"cannot join the consumer group: {error}") from None
+            except FAILURES as error:
+                log.warning("the consumer group failed", extra={"error": explain(error)})
+                await asyncio.sleep(1)

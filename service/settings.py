@@ -1,0 +1,56 @@
+"""The options of `driftarm serve`. Each is also a DRIFTARM_* variable."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from .errors import Problem
+
+_UPPER = BeforeValidator(lambda word: word.upper() if isinstance(word, str) else word)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="DRIFTARM_", env_ignore_empty=True, frozen=True)
+
+    config: Path | None = None
+    state: Path = Path("driftarm-state")
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    token: SecretStr | None = None
+
+    kafka: str | None = Field(None, pattern=r"^[^\s@/]+$")
+    prefix: str = Field("driftarm", pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    partitions: int = Field(12, ge=1, le=1000)
+    session_timeout: float = Field(10.0, ge=1, le=1800)
+    security_protocol: Annotated[
+        Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], _UPPER
+    ] = "PLAINTEXT"
+    sasl_mechanism: Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], _UPPER] = "PLAIN"
+    sasl_username: str | None = None
+    sasl_password: SecretStr | None = None
+    ssl_cafile: Path | None = None
+    ssl_certfile: Path | None = None
+    ssl_keyfile: Path | None = None
+
+    @model_validator(mode="after")
+    def _check_security(self) -> Self:
+        sasl, tls = "SASL" in self.security_protocol, "SSL" in self.security_protocol
+        if sasl and not (self.sasl_username and self.sasl_password):
+            raise ValueError("SASL needs --sasl-username and DRIFTARM_SASL_PASSWORD")
+        if not sasl and (self.sasl_username or self.sasl_password):
+            raise ValueError("a SASL user needs --security-protocol SASL_SSL or SASL_PLAINTEXT")
+        if not tls and (self.ssl_cafile or self.ssl_certfile or self.ssl_keyfile):
+            raise ValueError("certificates need --security-protocol SSL or SASL_SSL")
+        return self
+
+
+def read_settings(**options: Any) -> Settings:
+    """Options that are None come from the environment, or take their default."""
+    try:
+        return Settings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]  # never the input itself, which may be a secret
+        option = "".join(f"--{name}: ".replace("_", "-") for name in first["loc"])
+        raise Problem(option + first["msg"].removeprefix("Value error, ")) from None
