@@ -1,5 +1,6 @@
 """The options of `driftarm serve`. Each is also a DRIFTARM_* variable."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -8,6 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from .errors import Problem
 
+_BROKER = r"([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?"
 _UPPER = BeforeValidator(lambda word: word.upper() if isinstance(word, str) else word)
 
 
@@ -20,7 +22,7 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     token: SecretStr | None = None
 
-    kafka: str | None = Field(None, pattern=r"^[^\s@/]+$")
+    kafka: str | None = None
     prefix: str = Field("driftarm", pattern=r"^[A-Za-z0-9._-]{1,200}$")
     partitions: int = Field(12, ge=1, le=1000)
     session_timeout: float = Field(10.0, ge=1, le=1800)
@@ -35,7 +37,9 @@ class Settings(BaseSettings):
     ssl_keyfile: Path | None = None
 
     @model_validator(mode="after")
-    def _check_security(self) -> Self:
+    def _check_kafka(self) -> Self:
+        if self.kafka is not None and not re.fullmatch(f"{_BROKER}(, ?{_BROKER})*", self.kafka):
+            raise ValueError("--kafka takes HOST:PORT, or several with commas between them")
         sasl, tls = "SASL" in self.security_protocol, "SSL" in self.security_protocol
         if sasl and not (self.sasl_username and self.sasl_password):
             raise ValueError("SASL needs --sasl-username and DRIFTARM_SASL_PASSWORD")

@@ -8,6 +8,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.consumer.fetcher import ABORT_MARKER, ControlRecord, PartitionRecords
 from aiokafka.errors import KafkaError
 from aiokafka.structs import OffsetAndMetadata, TopicPartition
@@ -38,16 +39,18 @@ class Connector:
     def __init__(self, settings: Settings) -> None:
         self._group = settings.prefix
         password = settings.sasl_password
-        self._common: dict[str, Any] = {
-            "bootstrap_servers": settings.kafka,
-            "client_id": settings.prefix,
-            "request_timeout_ms": int(DEADLINE * 1000) // 2,
-            "metadata_max_age_ms": 5000,  # so that added partitions are read soon
+        self._security: dict[str, Any] = {
             "security_protocol": settings.security_protocol,
             "ssl_context": _tls(settings) if "SSL" in settings.security_protocol else None,
             "sasl_mechanism": settings.sasl_mechanism,
             "sasl_plain_username": settings.sasl_username,
             "sasl_plain_password": password.get_secret_value() if password else None,
+        }
+        self._common: dict[str, Any] = self._security | {
+            "bootstrap_servers": settings.kafka,
+            "client_id": settings.prefix,
+            "request_timeout_ms": int(DEADLINE * 1000) // 2,
+            "metadata_max_age_ms": 5000,  # so that added partitions are read soon
         }
 
     @asynccontextmanager
@@ -59,6 +62,15 @@ class Connector:
                 yield admin
         finally:
             await admin.close()
+
+    async def why_unreachable(self) -> str | None:
+        """aiokafka says only that it cannot bootstrap, so try the first broker directly."""
+        host, port, _ = collect_hosts(self._common["bootstrap_servers"], randomize=False)[0]
+        try:
+            (await create_conn(host, port, request_timeout_ms=3000, **self._security)).close()
+        except FAILURES as error:
+            return explain(error)
+        return None
 
     async def committed_offsets(self) -> Committed:
         async with self.admin() as admin:
@@ -119,6 +131,12 @@ async def close(client: Any) -> None:
         client._sender.sender_task.cancel()
     with suppress(Exception):
         await (client.client if isinstance(client, AIOKafkaProducer) else client._client).close()
+
+
+def hush_dropped_clients(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A failed producer leaves futures behind, each with the error that was already reported."""
+    if not isinstance(context.get("exception"), KafkaError):
+        loop.default_exception_handler(context)
 
 
 def explain(error: BaseException) -> str:

@@ -13,7 +13,7 @@ from ..backend import Backend
 from ..engine.definition import Definition
 from ..errors import Problem
 from ..settings import Settings
-from .connection import DEADLINE, FAILURES, Connector, close, explain
+from .connection import DEADLINE, FAILURES, Connector, close, explain, hush_dropped_clients
 from .context import Context
 from .follower import HOMES_KEY, Follower
 from .gateway import Gateway
@@ -56,6 +56,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
 
     async def start(self) -> None:
         settings, connector = self._settings, self._connector
+        asyncio.get_running_loop().set_exception_handler(hush_dropped_clients)
         try:
             async with connector.admin() as admin:
                 self._topics = await prepare_topics(admin, settings.prefix, settings.partitions)
@@ -68,7 +69,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
             if not self._follower.homes:
                 await self._gateway.send({("status", 0): [(HOMES_KEY, b"%d" % self._topics.homes)]})
         except* FAILURES as group:
-            reason = explain(group.exceptions[0])
+            reason = await connector.why_unreachable() or explain(group.exceptions[0])
             hint = "check the address, and the TLS and SASL settings"
             raise Problem(f"cannot reach Kafka at {settings.kafka} ({reason}); {hint}") from None
 

@@ -15,7 +15,7 @@ for name in DETECTORS:
 for name in POLICIES:
     policy, played = make_policy(name, arms=3, seed=1), []
     for step in range(300):
-        played.append(arm := policy.choose())
+        played.append(arm := int(policy.choose()))
         policy.update(arm, random.random() * (1, 0.5, 0.1)[(arm + step // 150) % 3])
     print(name, played, policy.weights().round(6))
 warm_up()

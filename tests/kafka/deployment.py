@@ -85,3 +85,13 @@ class Deployment:
 
     def records(self, role):
         return [json.loads(m.value()) for m in self.messages(role) if m.value() is not None]
+
+    def is_read_to_the_end(self):
+        consumer = Consumer(self.common | {"group.id": self.prefix})
+        try:
+            return all(
+                max(0, at.offset) >= consumer.get_watermark_offsets(at, timeout=30)[1]
+                for at in consumer.committed(self.partitions("events"), timeout=30)
+            )
+        finally:
+            consumer.close()
