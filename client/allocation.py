@@ -50,7 +50,7 @@ class Chooser:
 
     def __init__(self, allocation: Allocation) -> None:
         self.allocation = allocation
-        self._weighted = _lay_out(allocation.weights)
+        self._weighted: tuple[list[str], list[float]] | None = None  # most are never drawn from
 
     def draw(
         self, id: str, unit: str | None, eligible: Iterable[str | int] | None, ts: float
@@ -66,7 +66,10 @@ class Chooser:
         )
         if holdout:
             weights = dict.fromkeys(weights, 1.0)
-        arms, bounds = self._weighted if weights is allocation.weights else _lay_out(weights)
+        if weights is allocation.weights:
+            arms, bounds = self._weighted = self._weighted or _lay_out(weights)
+        else:
+            arms, bounds = _lay_out(weights)
         if unit is None:
             arm = arms[bisect_right(bounds, uniform(f"{salt}\nid\n{id}") * bounds[-1])]
         else:

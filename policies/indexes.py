@@ -40,7 +40,7 @@ def index(core: Core, row: Arm, pending: float, to_beat: float) -> float:
     pulls = row.n + pending
     if pulls == 0:
         return math.inf
-    mean = min(1.0, row.total / row.n) if row.n > 0 else 0.0
+    mean = _mean(row)
     if core.index == MEAN:
         return mean
     radius = _confidence(core, row) / pulls
@@ -49,6 +49,23 @@ def index(core: Core, row: Arm, pending: float, to_beat: float) -> float:
     if mean < to_beat < math.inf and _is_beyond(mean, to_beat, radius * (1 + 1e-6)):
         return mean
     return kl_upper_bound(mean, radius)
+
+
+@inlined
+def pulls_to_reach(core: Core, row: Arm, level: float) -> float:
+    """The inverse of `index`: how many more pulls bring it down to `level`."""
+    pulls, mean = row.n + row.pending, _mean(row)
+    if mean >= level:
+        return math.inf
+    if core.index == MEAN or (core.index != UCB and level >= 1):
+        return 0.0 if pulls else 1.0
+    distance = (level - mean) ** 2 if core.index == UCB else kl(mean, level)
+    return max(0.0, _confidence(core, row) / distance - pulls) if distance > 0 else math.inf
+
+
+@inlined
+def _mean(row: Arm) -> float:
+    return min(1.0, row.total / row.n) if row.n > 0 else 0.0
 
 
 @inlined

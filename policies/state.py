@@ -50,8 +50,7 @@ class Arm(Record):
     since: float  # `t` at the last restart
     preference: float  # EXP3's w / Σw
     weight: float  # share of the next pulls
-    index: float  # scratch, while weights are planned
-    planned: float
+    planned: float  # scratch, while weights are planned
     test: Test
 
 

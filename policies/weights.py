@@ -4,12 +4,12 @@ import math
 
 from ..detectors.jit import kernel
 from . import exp3
-from .indexes import best_arm, index
+from .indexes import best_arm, index, pulls_to_reach
 from .state import EQUAL, EXP3, THOMPSON, Bandit
 
 MOST_PULLS = 1000  # that one set of weights is planned for, with up to 100 arms
 _LEAST_SHARE = 1e-4  # spread evenly, so that every live arm's propensity is above 0
-_ROUNDS = 32
+_DRAWS = 64
 
 
 @kernel
@@ -24,12 +24,11 @@ def plan(bandit: Bandit) -> float:
             row.planned = row.preference if core.index == EXP3 else 1.0
         whole = exp3.preference_sum(bandit) if core.index == EXP3 else float(core.live)
     elif core.index == THOMPSON:
-        whole = 2.0 * _ROUNDS
-        for _ in range(2 * _ROUNDS):
+        whole = float(_DRAWS)
+        for _ in range(_DRAWS):
             bandit.arms[best_arm(bandit)].planned += 1
     else:
-        whole = pulls
-        _level_indexes(bandit, pulls)
+        whole = _level_indexes(bandit, pulls)
     even = max(core.explore, _LEAST_SHARE)
     for row in bandit.arms:
         row.weight = (1 - even) * row.planned / whole + even / core.live if row.live else 0.0
@@ -45,23 +44,43 @@ def _useful_life(bandit: Bandit) -> float:
         if row.live:
             n, total, age = n + row.n, total + row.total, min(age, core.t - row.since)
     per_reward = (n + 2) / (total + 1)
-    pulls = max(2 * per_reward, min(age, core.remembered) / 64, core.live / 4)
+    pulls = max(per_reward * max(2.0, core.live / 3), min(age, core.remembered) / 64)
     return math.ceil(min(pulls, MOST_PULLS * max(1.0, core.live / 100)))
 
 
 @kernel
-def _level_indexes(bandit: Bandit, pulls: float) -> None:
-    """Hand out the pulls in portions to the arms with the highest index, which lowers it."""
+def _level_indexes(bandit: Bandit, pulls: float) -> float:
+    """Pulls lower an arm's index, so they go to the arms above some level until all are down to
+    it. Finds that level by bisection, and returns the sum of the planned pulls."""
     core = bandit.core[0]
-    rounds = max(_ROUNDS, core.live)
+    low = high = -math.inf
     for row in bandit.arms:
-        row.index = index(core, row, row.pending, -math.inf) if row.live else -math.inf
-    for _ in range(rounds):
-        highest, ties = -math.inf, 0
-        for row in bandit.arms:
-            if row.index >= highest:
-                highest, ties = row.index, ties + 1 if row.index == highest else 1
-        for row in bandit.arms:
-            if row.index == highest:
-                row.planned += pulls / rounds / ties
-                row.index = index(core, row, row.pending + row.planned, -math.inf)
+        if row.live:
+            low = max(low, index(core, row, row.pending + pulls, low))
+            high = max(high, index(core, row, row.pending + pulls / core.live, high))
+    for row in bandit.arms:
+        row.planned = 1.0 if row.live else 0.0
+    whole = _fill(bandit, low, pulls, True)
+    for _ in range(40):
+        if whole < 1.01 * pulls or high - low < 1e-13:
+            break
+        middle = (low + high) / 2
+        if _fill(bandit, middle, pulls, False) >= pulls:
+            low, whole = middle, _fill(bandit, middle, pulls, True)
+        else:
+            high = middle
+    return whole
+
+
+@kernel
+def _fill(bandit: Bandit, level: float, most: float, keep: bool) -> float:
+    """The pulls that bring all indexes down to `level`. Levels that are kept only rise, so an
+    arm that needed none before needs none now."""
+    whole = 0.0
+    for row in bandit.arms:
+        if row.planned > 0:
+            needed = min(most, pulls_to_reach(bandit.core[0], row, level))
+            whole += needed
+            if keep:
+                row.planned = needed
+    return whole

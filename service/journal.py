@@ -4,6 +4,7 @@ Both drivers store it as keys and values. docs/state.md describes the format.
 """
 
 import logging
+import time
 from collections.abc import Callable, Mapping
 
 from msgspec import DecodeError, Struct, json, msgpack
@@ -17,8 +18,10 @@ from .errors import Problem
 FORMAT = 1
 HEAD = "head"
 
-_JOURNAL_BYTES = 16 * 1024 * 1024  # a shorter journal replays too fast to be worth a snapshot
-_ENTRY_BYTES = 4096  # what an entry costs to restore, beside its content
+# A journal's size is what it costs to restore: its bytes, and the time to replay them.
+_BYTES_A_SECOND = 100e6
+_ENTRY_BYTES = 4096
+_JOURNAL_BYTES = 24e6  # a smaller one is not worth a snapshot
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +56,7 @@ class Journal:
         self._unsaved: set[str] = set()
         self._steps: list[Batch | Tick] = []
         self._snapshot_wanted = False
-        self._size, self._size_limit = 0, _JOURNAL_BYTES
+        self._size, self._size_limit = 0.0, _JOURNAL_BYTES
 
         blobs = BlobReader(records)
         self.engine.load(blobs)
@@ -61,7 +64,7 @@ class Journal:
             blob = blobs[f"journal/{entry}"]
             self._size += len(blob) + _ENTRY_BYTES
             for step in msgpack.decode(blob, type=list[Batch | Tick]):
-                self.engine.process(step)
+                self._run(step)
         self.engine.accepted.clear()
         self.unreported |= self.engine.experiments.keys()
 
@@ -78,11 +81,13 @@ class Journal:
 
     def process(self, step: Batch | Tick) -> list[Output]:
         self._steps.append(step)
-        return self.engine.process(step)
+        return self._run(step)
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._entries
+    def _run(self, step: Batch | Tick) -> list[Output]:
+        began = time.thread_time()
+        outputs = self.engine.process(step)
+        self._size += (time.thread_time() - began) * _BYTES_A_SECOND
+        return outputs
 
     def changes(self, snapshot: bool = False) -> Records:
         """What to store for the steps since the last call. If storing fails, restore."""
@@ -111,7 +116,7 @@ class Journal:
             records |= self._blobs.write(f"journal/{entry}", None)
         for name, blob in self.engine.save(self._unsaved):
             records |= self._blobs.write(name, blob)
-        self._entries, self._size, self._size_limit = 0, 0, _JOURNAL_BYTES
+        self._entries, self._size, self._size_limit = 0, 0.0, _JOURNAL_BYTES
         self._unsaved, self._snapshot_wanted = set(), False
         return records
 

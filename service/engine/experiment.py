@@ -97,15 +97,16 @@ class Experiment:
                 holdout=bool(first["holdout"]),
             )
         learner.out.append(choice)
-        if outcome == tally.NEW_WEIGHTS:
+        if outcome not in (tally.NOTHING, join.REPEAT):
             self._react(outcome, arm, ts)
 
     def expose(self, event: Exposure, ts: float, arrival: float | None) -> None:
         arm = self._slot(event.arm)
         ledger, time = self._file(ts, arrival)
         logged = (event.propensity or 0.0, event.version or 0, bool(event.holdout))
-        if self._serve(ledger, event.id, time, arm, *logged) == tally.NEW_WEIGHTS:
-            self._react(tally.NEW_WEIGHTS, arm, ts)
+        outcome = self._serve(ledger, event.id, time, arm, *logged)
+        if outcome not in (tally.NOTHING, join.REPEAT):
+            self._react(outcome, arm, ts)
 
     def reset(self, event: Reset, ts: float) -> None:
         roster = self.learner.roster
@@ -211,10 +212,7 @@ class Experiment:
     def _react(self, outcome: int, arm: int, ts: float) -> None:
         learner = self.learner
         learner.react(outcome, arm, ts)
-        if not learner.hears_only_clicks(5) or learner.counts["clicks_only"]:
-            return
-        if learner.books[0]["trials"] >= 3 and learner.books[0]["served"] >= 100:
-            learner.counts.add("clicks_only")
+        if outcome == tally.ONLY_CLICKS:
             reason = (
                 f"{learner.name!r} gets far fewer rewards than choices, and none is 0, so it "
                 "keeps an even split. Set `reward_window` to send only clicks, or send zeros"

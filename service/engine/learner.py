@@ -4,7 +4,7 @@ from hashlib import sha256
 from typing import Any
 
 from ...client.allocation import Allocation, Chooser
-from ...detectors.jit import table
+from ...detectors.jit import entry_point, table
 from ...policies.state import GLOBAL_RESTART, LOCAL_RESTART
 from .definition import Definition
 from .records import Alert, Deleted, Output
@@ -25,12 +25,14 @@ class Learner:
         "name",
         "out",
         "roster",
+        "salt",
         "version",
     )
 
     def __init__(self, name: str, definition: Definition, out: list[Output]) -> None:
         self.name, self.definition, self.out = name, definition, out
-        self.roster = Roster(definition.recipe(), int(self._salt(), 16))
+        self.salt = _salt(name, definition)
+        self.roster = Roster(definition.recipe(), int(self.salt, 16))
         self.books = table(Books, 1)
         self.counts = Counts()
         self.chooser: Chooser | None = None  # a monitor has none
@@ -39,7 +41,9 @@ class Learner:
 
     def define(self, definition: Definition, ts: float) -> None:
         before, self.definition = self.definition, definition
+        self.salt = _salt(self.name, definition)
         roster, books = self.roster, self.books
+        books["windowed"] = bool(definition.reward_window)
         roster.follow(definition.recipe())
         roster.declare(definition.arms or list(roster.slots), ts)
         low, high = definition.bounds
@@ -68,23 +72,15 @@ class Learner:
             self.books["due"] = float("inf")
             return
         names, bandit = self.roster.names, self.roster.bandit
-        best = allocate(self.books, bandit, self.hears_only_clicks(2))
+        best = entry_point(allocate, self.books, bandit)(self.books, bandit)
         shares = bandit.arms["weight"].tolist()
         weights: Any = {name: share for name, share in zip(names, shares, strict=False) if share}
         last = self.chooser.allocation if self.chooser else None
-        salt = self._salt()
-        fields = (names[best] or "", weights, salt, self.definition.holdout)
+        fields = (names[best] or "", weights, self.salt, self.definition.holdout)
         if not last or fields != (last.recommended, last.weights, last.salt, last.holdout):
             self.version += 1
             self.chooser = Chooser(Allocation(self.name, self.version, *fields, ts))
             self.out.append(self.chooser.allocation)
-
-    def hears_only_clicks(self, choices_per_reward: float) -> bool:
-        """Without a window, zeros must be sent. Learning from the clicks alone would be wrong."""
-        book = self.books[0]
-        if self.definition.reward_window or book["saw_zero"]:
-            return False
-        return bool(book["served"] > choices_per_reward * book["trials"])
 
     def _alert(self, arm: int, ts: float) -> None:
         roster = self.roster
@@ -119,5 +115,6 @@ class Learner:
         self.counts.observe("estimated_seconds", SECOND_BUCKETS, max(0.0, ts - change_ts))
         self.out.append(alert)
 
-    def _salt(self) -> str:
-        return sha256(f"{self.definition.seed}\n{self.name}".encode()).hexdigest()[:16]
+
+def _salt(name: str, definition: Definition) -> str:
+    return sha256(f"{definition.seed}\n{name}".encode()).hexdigest()[:16]

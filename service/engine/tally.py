@@ -1,12 +1,12 @@
 """The kernel that every trial goes through: into the totals, and on to the policy."""
 
-from ...detectors.jit import Record, Table, kernel
+from ...detectors.jit import Record, Table, inlined, kernel
 from ...policies.state import Bandit
 from ...policies.step import learn
 from ...policies.weights import plan
 
 # What a trial calls for
-NOTHING, ALARM, NEW_WEIGHTS = range(3)
+NOTHING, ALARM, NEW_WEIGHTS, ONLY_CLICKS = range(4)
 
 
 class Books(Record):
@@ -18,7 +18,9 @@ class Books(Record):
     due: float  # trials, served or learnt, until the weights are planned again
     served: float  # choices and exposures
     trials: float
+    windowed: bool
     saw_zero: bool
+    warned: bool  # that only clicks come
     holdout_trials: float  # since the holdout was set
     holdout_reward: float
     other_trials: float
@@ -64,8 +66,7 @@ def count(
         return NOTHING
     if learn(bandit, arm, scaled, trials, ts):
         return ALARM
-    book.due -= trials
-    return NEW_WEIGHTS if book.due <= 0 else NOTHING
+    return _spend(book, trials)
 
 
 @kernel
@@ -74,16 +75,30 @@ def serve(books: Table[Books], bandit: Bandit, arm: int) -> int:
     book = books[0]
     bandit.arms[arm].pending += 1
     book.served += 1
-    book.due -= 1
+    return _spend(book, 1.0)
+
+
+@inlined
+def _spend(book: Books, trials: float) -> int:
+    book.due -= trials
+    if book.served >= 100 and book.trials >= 3 and not book.warned and _hears_only_clicks(book, 5):
+        book.warned = True
+        return ONLY_CLICKS
     return NEW_WEIGHTS if book.due <= 0 else NOTHING
 
 
+@inlined
+def _hears_only_clicks(book: Books, choices_per_reward: float) -> bool:
+    """Without a window, zeros must be sent. Learning from the clicks alone would be wrong."""
+    return not (book.windowed or book.saw_zero) and book.served > choices_per_reward * book.trials
+
+
 @kernel
-def allocate(books: Table[Books], bandit: Bandit, even: bool) -> int:
+def allocate(books: Table[Books], bandit: Bandit) -> int:
     """Plan the weights, none below the floor. Returns the arm that looks best."""
     book, live = books[0], bandit.core[0].live
     book.due = plan(bandit)
-    floor = 1 / live if even else book.floor
+    floor = 1 / live if _hears_only_clicks(book, 2) else book.floor
     spare = 0.0
     for row in bandit.arms:
         spare += max(0.0, row.weight - floor)

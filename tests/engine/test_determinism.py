@@ -160,6 +160,7 @@ def test_a_newer_format_is_refused():
 
 def test_stored_size_follows_the_state_and_not_the_history(monkeypatch):
     monkeypatch.setattr(journal_module, "_JOURNAL_BYTES", 100_000)
+    monkeypatch.setattr(journal_module, "_BYTES_A_SECOND", 0)
     journal, stored, sizes = Journal({}, "memory"), {}, []
     journal.process(batch([{"type": "configure", "arms": ["a"]}]))
     for minute in range(3000):

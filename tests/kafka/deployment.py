@@ -87,7 +87,9 @@ class Deployment:
         return [json.loads(m.value()) for m in self.messages(role) if m.value() is not None]
 
     def is_read_to_the_end(self):
-        consumer = Consumer(self.common | {"group.id": self.prefix})
+        consumer = Consumer(
+            self.common | {"group.id": self.prefix, "isolation.level": "read_uncommitted"}
+        )
         try:
             return all(
                 max(0, at.offset) >= consumer.get_watermark_offsets(at, timeout=30)[1]
