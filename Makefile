@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint soak bench
+.PHONY: demo test lint soak bench comparison
 
 demo: .venv/installed  ## Watch the service under simulated traffic
 	$(BIN)/driftarm demo
@@ -21,6 +21,9 @@ soak: .venv/installed-test  ## The long fault tests
 
 bench: .venv/installed-test  ## driftarm beside its peers; ONLY="scan restore" picks some
 	$(BIN)/python -m benchmarks $(ONLY)
+
+comparison: .venv/installed-test  ## Regenerate the tables and the picture of docs/comparison.md
+	$(BIN)/python -m benchmarks.comparison
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("driftarm needs Python 3.11 or later; try: make PYTHON=python3.11")'

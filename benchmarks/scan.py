@@ -5,15 +5,12 @@ from statistics import geometric_mean
 
 import numpy as np
 
+from benchmarks.comparison.detection import coins
 from benchmarks.measure import best_seconds, peer, show
 from driftarm.detectors import BGLR
 from driftarm.detectors.thresholds import RULES
 
 MILLION = 10**6
-
-
-def coins(random, rate, length):
-    return (random.random(length) < rate).astype(float)
 
 
 def scan(rule, values):

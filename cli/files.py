@@ -1,6 +1,5 @@
 """Commands that read a file."""
 
-import sys
 from typing import Annotated
 
 from typer import Argument, FileBinaryRead
@@ -13,11 +12,10 @@ def replay(
     config: Config = None,
 ) -> None:
     """Run a file of events through the engine, and print its records and totals."""
-    from msgspec import json
-
     from ..lab.event_files import read_events
     from ..lab.replay import replay
     from ..service.config import read_config
+    from .output import print_json
 
     for records in replay(read_events(file), read_config(config)):
-        sys.stdout.buffer.write(json.Encoder().encode_lines(records))
+        print_json(records)

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..service.errors import Problem
-from . import files, serving
+from . import files, serving, simulating
 
 app = typer.Typer(
     help="Streaming change-point detection and bandits, for A/B tests and ad serving.",
@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would show local variables, secrets among them
 )
-for command in (serving.demo, serving.serve, files.replay):
+for command in (serving.demo, serving.serve, files.replay, simulating.simulate):
     app.command()(command)
 
 

@@ -4,16 +4,23 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
+from .classic import Cusum, MTest, PageHinkley
 from .detector import Detector
-from .glr import BGLR
+from .glr import BGLR, GaussianGLR
 from .spec import build, parse_spec
 
-DETECTORS: dict[str, Callable[..., Detector]] = {"bglr": BGLR}
+DETECTORS: dict[str, Callable[..., Detector]] = {
+    "bglr": BGLR,
+    "gaussian-glr": GaussianGLR,
+    "cusum": Cusum,
+    "page-hinkley": PageHinkley,
+    "m-test": MTest,
+}
 
 
 def make_detector(spec: str, **options: Any) -> Detector:
     """The detector that `spec` names, as in `"bglr:delta=0.001"`."""
-    return build("detector", DETECTORS, spec, options, {})
+    return build("detector", DETECTORS, spec, options)
 
 
 def detector_for(spec: str | None, fallback: Detector | None, delta: float | None) -> Detector:

@@ -2,7 +2,7 @@
 
 from .detector import Detector
 from .spec import number, one_of
-from .state import BERNOULLI_GLR
+from .state import BERNOULLI_GLR, GAUSSIAN_GLR
 from .thresholds import RULES
 
 HULL_POINTS = 1024
@@ -26,3 +26,19 @@ class BGLR(Detector):
             rule=RULES[one_of("threshold", threshold, RULES)],
             delta=number("delta", delta, 0, 1, "()"),
         )
+
+
+class GaussianGLR(Detector):
+    """A GLR test for a change in the mean of unbounded values, such as latency or revenue.
+
+    It estimates the spread by itself, and takes no single spike for a change.
+
+    >>> [alarm] = GaussianGLR().scan([100, 104] * 50 + [9000] + [100, 104] * 50 + [130, 134] * 50)
+    >>> alarm.change, round(alarm.after)
+    (201, 131)
+    """
+
+    low, high = -1e100, 1e100  # their squares must not overflow
+
+    def __init__(self, delta: float = 0.01) -> None:
+        super().__init__(HULL_POINTS, kind=GAUSSIAN_GLR, delta=number("delta", delta, 0, 1, "()"))

@@ -6,7 +6,7 @@ fills the second. A random stream has about ln n vertices on each.
 """
 
 from .jit import Table, inlined, kernel
-from .state import Point, Test
+from .state import Point, Test, mark
 
 LOWER, UPPER = 1.0, -1.0
 
@@ -40,8 +40,7 @@ def _push(test: Test, points: Table[Point], first: int, size: int, sign: float, 
     if size == len(points) // 2:
         _drop_flattest(points, first, size, sign)
         size -= 1
-    vertex = points[first + size]
-    vertex.n, vertex.total, vertex.ts = test.n, test.total, ts
+    mark(test, points[first + size], ts)
     return size + 1
 
 

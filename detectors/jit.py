@@ -63,7 +63,7 @@ def table_from(record: type[Record], data: bytes) -> Any:
 
 def kernel(function: F) -> F:
     """Compile on first use. Kernels allocate nothing, so they need no reference counting."""
-    return _compile(function, forceinline=False)
+    return _compile(function)
 
 
 def inlined(function: F) -> F:
@@ -71,12 +71,17 @@ def inlined(function: F) -> F:
     return _compile(function, forceinline=True)
 
 
-def _compile(function: F, forceinline: bool) -> F:
+def threaded(function: F) -> F:
+    """A long-running kernel that lets other threads run meanwhile."""
+    return _compile(function, nogil=True)
+
+
+def _compile(function: F, **own: Any) -> F:
     # numba's cache watches only the function's own file. It names its entries after the
     # qualified name, so this makes it miss whenever anything the file imports has changed.
     function.__qualname__ += "_" + _fingerprint(function.__module__)
-    options = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(cache=True, forceinline=forceinline, **options)(function))
+    options: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(cache=True, **options, **own)(function))
 
 
 @cache

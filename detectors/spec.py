@@ -32,13 +32,9 @@ def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
 
 
 def build(
-    what: str,
-    makers: Mapping[str, Callable[..., T]],
-    spec: str,
-    options: Mapping[str, Any],
-    defaults: Mapping[str, Any],
+    what: str, makers: Mapping[str, Callable[..., T]], spec: str, options: Mapping[str, Any]
 ) -> T:
-    """Call the maker that `spec` names. `defaults` reach only a maker that takes them."""
+    """Call the maker that `spec` names, with the options in it and beside it."""
     name, written = parse_spec(spec)
     maker = makers[one_of(what, name, makers)]
     accepted = inspect.signature(maker).parameters
@@ -47,7 +43,7 @@ def build(
         if key not in accepted:
             takes = ", ".join(accepted) or "none"
             raise ValueError(f"{what} {name!r} has no option {key!r}; it takes: {takes}")
-    return maker(**{key: defaults[key] for key in defaults if key in accepted} | given)
+    return maker(**given)
 
 
 def one_of(name: str, value: Any, allowed: Mapping[str, Any]) -> str:

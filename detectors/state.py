@@ -11,6 +11,8 @@ class Point(Record):
     n: float  # observations before it, since the restart
     total: float  # their sum
     ts: float  # time of the first observation after it
+    count: float  # updates before it; one can sum many observations
+    squares: float  # the sum of their squares
 
 
 class Finding(Record):
@@ -31,6 +33,9 @@ class Test(Record):
     kind: int
     rule: int  # which threshold
     delta: float
+    length: float  # CUSUM's m, or the M-test's w
+    epsilon: float
+    limit: float  # a threshold that is fixed
 
     start: float  # observations before the restart
     n: float  # observations since
@@ -44,6 +49,16 @@ class Test(Record):
     cost_of_one: float  # the most that a 1 can add to the statistic
     cost_of_zero: float
 
+    origin: float  # what values are measured from
+    rise: float  # CUSUM's two sums
+    fall: float
+    count: float  # these six are the Gaussian test's
+    squares: float
+    previous: float  # the last value, before it was clipped
+    weight: float  # its trials
+    repeats: float  # values that equalled the one before
+    held: int
+
 
 #: The fields of `Test` that a detector's options set.
 TEST_SETTINGS = Test.fields_before("start")
@@ -55,7 +70,16 @@ def restart(test: Test) -> None:
     test.start += test.n
     test.n = test.total = test.slope = 0.0
     test.slack = test.cost_of_one = test.cost_of_zero = 0.0
-    test.lower = test.upper = 0
+    test.origin = test.rise = test.fall = 0.0
+    test.count = test.squares = test.previous = test.weight = test.repeats = 0.0
+    test.lower = test.upper = test.held = 0
+
+
+@inlined
+def mark(test: Test, point: Point, ts: float) -> None:
+    """Make `point` the stream's end so far. `ts` is the time of the next observation."""
+    point.n, point.total, point.ts = test.n, test.total, ts
+    point.count, point.squares = test.count, test.squares
 
 
 @kernel

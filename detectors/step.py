@@ -2,15 +2,22 @@
 
 from typing import Any
 
-from . import bernoulli
+from . import bernoulli, cusum, gaussian, mtest
 from .jit import Table, inlined, kernel
-from .state import BERNOULLI_GLR, Point, Test, restart
+from .state import BERNOULLI_GLR, GAUSSIAN_GLR, M_TEST, NO_TEST, Point, Test, restart
 
 
 @inlined
 def observe(test: Test, points: Table[Point], total: float, trials: float, ts: float) -> bool:
     """True on an alarm, which is then in `test.found`, and the test has restarted."""
-    alarm = test.kind == BERNOULLI_GLR and bernoulli.observe(test, points, total, trials, ts)
+    if test.kind == BERNOULLI_GLR:
+        alarm = bernoulli.observe(test, points, total, trials, ts)
+    elif test.kind == GAUSSIAN_GLR:
+        alarm = gaussian.observe(test, points, total, trials, ts)
+    elif test.kind == M_TEST:
+        alarm = mtest.observe(test, points, total, trials, ts)
+    else:
+        alarm = test.kind != NO_TEST and cusum.observe(test, points, total, trials, ts)
     if alarm:
         restart(test)
     return alarm
@@ -36,4 +43,11 @@ def observe_until_alarm(
 
 @kernel
 def statistic(tests: Table[Test], points: Table[Point]) -> float:
-    return bernoulli.best_split(tests[0], points, 0.0)[1]
+    test = tests[0]
+    if test.kind == BERNOULLI_GLR:
+        return bernoulli.best_split(test, points, 0.0)[1]
+    if test.kind == GAUSSIAN_GLR:
+        return gaussian.best_split(test, points)[1]
+    if test.kind == M_TEST:
+        return mtest.difference(points, int(test.n))
+    return max(test.rise, test.fall)

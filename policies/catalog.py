@@ -1,38 +1,50 @@
-"""Policies by name: each is a memory, an index and an exploration rule, with its tuning."""
+"""Policies by name."""
 
-import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..detectors import BGLR
-from ..detectors.spec import build, number, one_of, whole_number
+from ..detectors.spec import build, number, parse_spec, whole_number
+from . import published
+from .published import Task
 from .recipe import Recipe
-from .state import GLOBAL_RESTART, IN_TURN, KLUCB, LOCAL_RESTART
-
-HORIZON = 1_000_000
-CHANGES = 10
-
-_RESTARTS = {"local": LOCAL_RESTART, "global": GLOBAL_RESTART}
 
 
-def glr_klucb(
-    arms: int, horizon: float, changes: float, restart: str = "global", alpha0: float = 0.05
-) -> Recipe:
-    memory = _RESTARTS[one_of("restart", restart, _RESTARTS)]
-    horizon = whole_number("horizon", horizon, 2, 10**15)
-    changes = number("changes", changes, 1, horizon) * (arms if restart == "local" else 1)
-    alpha = number("alpha0", alpha0, 0) * math.sqrt(changes * math.log(horizon) / horizon)
-    core = {"memory": memory, "index": KLUCB, "scale": 1, "exploration": IN_TURN}
-    return Recipe(core | {"explore": min(1, alpha)}, BGLR(1 / math.sqrt(changes * horizon)))
+def auto(task: Task) -> Recipe:
+    return Recipe(published.glr_klucb(Task(task.arms)).core, BGLR())
 
 
-def auto(arms: int) -> Recipe:
-    return Recipe(glr_klucb(arms, HORIZON, CHANGES).core, BGLR())
+POLICIES: dict[str, Callable[..., Recipe]] = {
+    "auto": auto,
+    "glr-klucb": published.glr_klucb,
+    "klucb": published.klucb,
+    "ucb": published.ucb,
+    "thompson": published.thompson,
+    "d-ucb": published.d_ucb,
+    "sw-ucb": published.sw_ucb,
+    "d-klucb": published.d_klucb,
+    "sw-klucb": published.sw_klucb,
+    "d-thompson": published.d_thompson,
+    "cusum-ucb": published.cusum_ucb,
+    "m-ucb": published.m_ucb,
+    "exp3": published.exp3,
+    "exp3s": published.exp3s,
+    "uniform": published.uniform,
+    "greedy": published.greedy,
+}
 
 
-POLICIES: dict[str, Callable[..., Recipe]] = {"auto": auto, "glr-klucb": glr_klucb}
-
-
-def make_recipe(spec: str, arms: int, options: dict[str, Any], **defaults: Any) -> Recipe:
-    defaults = {"arms": arms, "horizon": HORIZON, "changes": CHANGES} | defaults
-    return build("policy", POLICIES, spec, options, defaults)
+def make_recipe(spec: str, task: Task, /, **options: Any) -> Recipe:
+    """`horizon` and `changes` among the options replace the task's, for all but `auto`."""
+    name, written = parse_spec(spec)
+    options = written | options
+    if name == "oracle":
+        raise ValueError("`oracle` must be told the true changes, so only the simulator has it")
+    if name != "auto":
+        horizon = whole_number("horizon", options.pop("horizon", task.horizon), 2, 10**15)
+        changes = number("changes", options.pop("changes", task.changes), 1)
+        task = replace(task, horizon=horizon, changes=min(changes, horizon / 2))
+    makers = {name: partial(maker, task) for name, maker in POLICIES.items()}
+    return build("policy", makers, name, options)

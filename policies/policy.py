@@ -9,7 +9,7 @@ from ..detectors.detector import Alarm
 from ..detectors.jit import entry_point
 from ..detectors.spec import check_sum, number, whole_number
 from . import step
-from .catalog import make_recipe
+from .catalog import Task, make_recipe
 from .recipe import Recipe
 from .state import Bandit
 from .weights import plan
@@ -71,4 +71,4 @@ def make_policy(spec: str, arms: int, seed: int | None = None, **options: Any) -
     """The policy that `spec` names, as in `"glr-klucb:restart=local"`; options may be keywords."""
     arms = whole_number("arms", arms, 1, MAX_ARMS)
     seed = None if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
-    return Policy(make_recipe(spec, arms, options), arms, seed)
+    return Policy(make_recipe(spec, Task(arms), **options), arms, seed)

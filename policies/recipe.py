@@ -12,7 +12,7 @@ from .memory import refill_window
 from .state import LOCAL_RESTART, SETTINGS, Arm, Bandit, Core, Entry
 
 #: Many arms share a process, so each keeps a shorter hull than a detector on its own does.
-ARM_HULL_POINTS = 80
+ARM_HULL_POINTS = 64
 
 
 @dataclass(frozen=True)

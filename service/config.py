@@ -14,11 +14,7 @@ def read_config(path: Path | None) -> dict[str, Definition]:
     if path is None:
         return {}
     try:
-        document = lower_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except OSError as error:
-        raise Problem(f"cannot read the config file {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise Problem(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        document = lower_keys(tomllib.loads(read_text(path)))
     except (ValueError, RecursionError) as error:
         raise Problem(f"{path} is not valid TOML: {error}") from None
     experiments = document.pop("experiments", {})
@@ -36,6 +32,15 @@ def _define(path: Path, name: str, keys: Any) -> Definition:
         return define(lower_keys(keys))
     except (Refusal, ValueError) as error:
         raise Problem(f"{path}: [experiments.{name}]: {error}") from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Problem(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise Problem(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def lower_keys(table: dict[str, Any]) -> dict[str, Any]:

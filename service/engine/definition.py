@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from ...detectors.catalog import detector_for
-from ...policies.catalog import make_recipe
+from ...policies.catalog import Task, make_recipe
 from ...policies.recipe import Recipe
 from .. import limits
 from .events import check_name
@@ -107,6 +107,12 @@ class Definition(BaseModel):
     def bounds(self) -> tuple[float, float]:
         return self.range or (0.0, 1.0)
 
+    @property
+    def unbounded(self) -> bool:
+        """A monitor with no `range` takes whatever its detector does."""
+        detector = self.recipe().detector
+        return self.mode == "monitor" and not self.range and bool(detector and detector.high > 1)
+
     def recipe(self) -> Recipe:
         return _recipe(self.mode, len(self.arms or "1"), self.policy, self.detector, self.delta)
 
@@ -116,7 +122,7 @@ class Definition(BaseModel):
 
 @lru_cache(maxsize=256)
 def _recipe(mode: str, arms: int, policy: str, detector: str | None, delta: float | None) -> Recipe:
-    recipe = make_recipe(policy, arms, {})
+    recipe = make_recipe(policy, Task(arms))
     if mode == "monitor":
         recipe = Recipe.for_monitor()
     return replace(recipe, detector=detector_for(detector, recipe.detector, delta))
@@ -130,13 +136,15 @@ def define(keys: dict[str, Any]) -> Definition:
             {k: v for k, v in keys.items() if v is not None or k not in known}
         )
     except ValidationError as error:
-        reason = "; ".join(map(_explain, error.errors()[:3]))
-        raise Refusal("bad_definition", reason) from None
+        raise Refusal("bad_definition", explain(error, Definition)) from None
 
 
-def _explain(error: Any) -> str:
-    key = ".".join(map(str, error["loc"]))
-    if error["type"] == "extra_forbidden":
-        return f"unknown key {key!r}; the keys are: {', '.join(Definition.model_fields)}"
-    message = error["msg"].removeprefix("Value error, ").replace("tuple", "list")
-    return f"`{key}`: {message}" if key else message
+def explain(error: ValidationError, model: type[BaseModel]) -> str:
+    def one(detail: Any) -> str:
+        key = ".".join(map(str, detail["loc"]))
+        if detail["type"] == "extra_forbidden":
+            return f"unknown key {key!r}; the keys are: {', '.join(model.model_fields)}"
+        message = detail["msg"].removeprefix("Value error, ").replace("tuple", "list")
+        return f"`{key}`: {message}" if key else message
+
+    return "; ".join(map(one, error.errors()[:3]))

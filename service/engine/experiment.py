@@ -43,7 +43,7 @@ class Experiment:
         self.learner.define(definition, ts)
 
     def _read(self, definition: Definition) -> None:
-        self.low, self.high = definition.bounds
+        self.low, self.high = (-1e100, 1e100) if definition.unbounded else definition.bounds
         self.window = definition.reward_window or 0.0
         self.tolerance = min(60.0, self.window / 10 or 60.0)
 

@@ -43,12 +43,12 @@ class Learner:
         before, self.definition = self.definition, definition
         self.salt = _salt(self.name, definition)
         roster, books = self.roster, self.books
-        books["windowed"] = bool(definition.reward_window)
+        books["windowed"], books["unbounded"] = bool(definition.reward_window), definition.unbounded
         roster.follow(definition.recipe())
         roster.declare(definition.arms or list(roster.slots), ts)
         low, high = definition.bounds
         books["low"], books["span"], books["floor"] = low, high - low, definition.floor
-        if definition.bounds != before.bounds:
+        if (definition.bounds, definition.unbounded) != (before.bounds, before.unbounded):
             roster.forget(roster.slots.values())
         if (definition.holdout, definition.bounds) != (before.holdout, before.bounds):
             books[["holdout_trials", "holdout_reward", "other_trials", "other_reward"]] = 0

@@ -18,6 +18,7 @@ class Books(Record):
     due: float  # trials, served or learnt, until the weights are planned again
     served: float  # choices and exposures
     trials: float
+    unbounded: bool
     windowed: bool
     saw_zero: bool
     warned: bool  # that only clicks come
@@ -53,7 +54,9 @@ def count(
     tally.trials += trials
     tally.reward += reward
     book.trials += trials
-    scaled = min(trials, max(0.0, (reward - book.low * trials) / book.span))
+    scaled = (reward - book.low * trials) / book.span
+    if not book.unbounded:  # a waiting reward may be from before the range was changed
+        scaled = min(trials, max(0.0, scaled))
     book.saw_zero |= scaled == 0 or (trials > 1 and scaled < trials)
     if holdout:
         book.holdout_trials += trials

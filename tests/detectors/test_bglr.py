@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from driftarm.detectors import BGLR
 from driftarm.detectors.divergence import kl, kl_ceiling
-from driftarm.detectors.thresholds import PRACTICAL, PROVED, mixture_bound, threshold
+from driftarm.detectors.thresholds import PRACTICAL, PROVED, RULES, mixture_bound, threshold
 from tests.detectors import naive
 from tests.harness import public_file
 
@@ -69,3 +69,14 @@ def test_a_smooth_ramp_overflows_the_hull_and_loses_almost_nothing():
     detector.scan(ramp)
     exact = naive.split_scores(ramp, np.ones(len(ramp))).max()
     assert exact * 0.9999 < detector.statistic <= exact * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rate", [0.001, 0.02, 0.5, "real"])
+def test_at_most_delta_of_steady_streams_ever_alarm(rule, rate):
+    random = np.random.default_rng(0)
+    streams = (
+        random.beta(0.1, 0.1, 5000) if rate == "real" else random.random(30_000) < rate
+        for _ in range(600)
+    )
+    assert np.mean([bool(BGLR(0.1, rule).scan(stream)) for stream in streams]) <= 0.12

@@ -1,0 +1,1 @@
+"""The tables of docs/comparison.md. Each function yields rows, the header first."""

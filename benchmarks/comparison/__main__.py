@@ -1,0 +1,29 @@
+"""Rewrites each table that follows a `<!-- name -->` line, or only those named as arguments."""
+
+import re
+import sys
+from pathlib import Path
+
+from benchmarks.comparison import detection, regret
+from driftarm.lab.plots import plot_simulation
+from driftarm.lab.problems import PAPERS
+from driftarm.lab.simulate import simulate
+
+DOCS = Path(__file__).parents[2] / "docs"
+TABLES = [regret.papers, detection.false_alarms, detection.delay_bound]
+
+for make_rows in TABLES:
+    name = make_rows.__name__
+    if name in sys.argv[1:] or not sys.argv[1:]:
+        header, *rows = make_rows()
+        table = "".join(
+            f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows]
+        )
+        print(table, flush=True)
+        page = DOCS / "comparison.md"
+        before, after = re.split(rf"<!-- {name} -->\n(?:\|.*\n)*", page.read_text())
+        page.write_text(f"{before}<!-- {name} -->\n{table}{after}")
+
+problem = PAPERS["local-changes"]
+results = [simulate(problem, policy, 1000) for policy in ("auto", "sw-klucb", "klucb")]
+plot_simulation(problem, results, DOCS / "images" / "simulate.png")

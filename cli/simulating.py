@@ -1,0 +1,62 @@
+"""The `simulate` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+Plot = Annotated[Path | None, Option(help="Draw it to a .png, .svg or .pdf.", metavar="FILE")]
+
+
+def simulate(
+    scenario: Annotated[str, Argument(help="A JSON file, or a built-in name: local-changes, ...")],
+    policy: Annotated[
+        list[str] | None,
+        Option(
+            help="As name:key=value,... Repeat it to compare.",
+            show_default="auto, glr-klucb, klucb",
+        ),
+    ] = None,
+    runs: Annotated[int, Option(min=1, max=100_000)] = 100,
+    seed: Annotated[int, Option(min=0)] = 0,
+    json: Json = False,
+    plot: Plot = None,
+) -> None:
+    """Compare the regret and the alarms of policies in a scenario."""
+    from rich.markup import escape
+
+    from ..lab.problems import find_scenario
+    from ..lab.simulate import recipe_for, simulate
+    from .output import print_json, print_table, progress
+
+    world, policies, results = find_scenario(scenario), policy or ["auto", "glr-klucb", "klucb"], []
+    for name in policies:
+        recipe_for(name, world)  # refuse a bad one before the work
+    if plot:
+        from ..lab.plots import check_picture_path
+
+        check_picture_path(plot)
+    with progress() as bar:
+        task = bar.add_task("", total=runs * len(policies))
+        for name in policies:
+            bar.update(task, description=escape(name))
+            results.append(simulate(world, name, runs, seed, lambda: bar.advance(task)))
+    if json:
+        print_json(result.figures() for result in results)
+    else:
+        headers = ("policy", "regret", "± error", "alarms", "false", "missed", "delay")
+        rows = (
+            [
+                r.policy,
+                *(f"{x:,.1f}" for x in (r.regret, r.stderr)),
+                *(f"{x:,.2f}" for x in (r.alarms, r.false_alarms, r.missed)),
+                "-" if r.delay is None else f"{r.delay:,.0f}",
+            ]
+            for r in results
+        )
+        print_table(headers, rows)
+    if plot:
+        from ..lab.plots import plot_simulation
+
+        plot_simulation(world, results, plot)

@@ -1,0 +1,78 @@
+"""Pictures of a simulation."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, rc_context
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from ..service.errors import Problem
+from .scenario import Scenario
+from .simulate import Result
+
+_STYLE: Any = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "axes.xmargin": 0,
+    "legend.frameon": False,
+    "text.parse_math": False,  # names are text, also with a $ in them
+}
+_BESIDE: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+_POLICY_COLOURS = ("#111111", "#d6336c", "#7048e8", "#0c8599", "#e8890c", "#868e96", "#5c940d")
+
+
+def check_picture_path(path: Path) -> None:
+    """Before the work, so that none is lost."""
+    if path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
+        raise Problem(f"--plot takes a .png, .svg, .pdf or .jpg file, not {path}")
+    if not path.parent.is_dir():
+        raise Problem(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def save(figure: Figure, path: Path) -> None:
+    try:
+        figure.savefig(path, dpi=130)
+    except OSError as error:
+        raise Problem(f"cannot write {path}: {error.strerror}") from None
+
+
+@rc_context(_STYLE)
+def plot_simulation(scenario: Scenario, results: Sequence[Result], path: Path) -> None:
+    heights = [1.6, 2.6] + [0.95] * len(results)
+    figure = Figure(figsize=(9.5, sum(heights) + 0.5), layout="constrained")
+    means, regret, *shares = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    palette = colormaps["tab10" if scenario.arms <= 10 else "tab20"]
+    colours = [palette(arm % palette.N) for arm in range(scenario.arms)]
+
+    edges = [*scenario.starts, scenario.horizon]
+    for arm, values in enumerate(np.array(scenario.means).T):
+        means.stairs(values, edges, baseline=None, color=colours[arm], lw=2, label=f"arm {arm}")
+    cycle = f", before a daily cycle of ±{scenario.cycle:.0%}" if scenario.cycle else ""
+    means.set(title=f"{scenario.name}: the arms' means{cycle}", ylim=(0, None))
+    if scenario.arms <= 6:
+        means.legend(**_BESIDE)
+
+    steps = np.linspace(0, scenario.horizon, len(results[0].shares) + 1)
+    for number, (result, axes) in enumerate(zip(results, shares, strict=True)):
+        colour = _POLICY_COLOURS[number % len(_POLICY_COLOURS)]
+        curves = np.pad(result.curves, ((0, 0), (1, 0)))
+        label = f"{result.policy}: {result.regret:,.0f}"
+        regret.plot(steps, curves.mean(axis=0), color=colour, lw=2, label=label)
+        regret.fill_between(
+            steps, *np.percentile(curves, [10, 90], 0), color=colour, alpha=0.12, lw=0
+        )
+        stacked = np.pad(result.shares, ((0, 1), (0, 0)), "edge").T
+        axes.stackplot(steps, stacked, colors=colours, step="post", alpha=0.85, lw=0)
+        axes.set(title=f"Share of pulls: {result.policy}", ylim=(0, 1), yticks=[0, 1])
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    title = f"Cumulative regret: the mean of {results[0].runs:,} runs, and their middle 80%"
+    regret.set(title=title, ylim=(0, None))
+    regret.legend(**_BESIDE)
+    shares[-1].set_xlabel("step")
+    shares[-1].xaxis.set_major_formatter(EngFormatter(sep=""))
+    save(figure, path)

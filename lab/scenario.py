@@ -1,0 +1,64 @@
+"""A world of Bernoulli arms whose means change at known steps."""
+
+import json
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from ..service import limits
+from ..service.config import lower_keys, read_text
+from ..service.engine.definition import explain
+from ..service.errors import Problem
+
+
+class Scenario(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    name: str = "scenario"
+    horizon: int = Field(ge=2, le=10**9)
+    """The number of steps."""
+    batch: int = Field(default=1, ge=1, le=10**7)
+    """Rewards reach the policy after every so many steps."""
+    starts: list[int] = Field(min_length=1)
+    """The steps, counted from 0, from which each row of `means` holds."""
+    means: list[list[Annotated[float, Field(ge=0, le=1)]]]
+    """A row for each start, with a mean for each arm."""
+    steps_per_day: float | None = Field(default=None, gt=0)
+    """Gives each step a time, which policies may know."""
+    cycle: float = Field(default=0.0, ge=0, le=1)
+    """Every mean is multiplied by 1 + cycle · sin(2πt / steps_per_day)."""
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        steps = [*self.starts, self.horizon]
+        if steps[0] != 0 or any(a >= b for a, b in pairwise(steps)):
+            raise ValueError("`starts` must begin at 0, rise, and stay below `horizon`")
+        if len(self.means) != len(self.starts):
+            raise ValueError(f"{len(self.starts)} `starts` need as many rows of `means`")
+        if len({len(row) for row in self.means}) > 1 or not 0 < self.arms <= limits.BANDIT_ARMS:
+            raise ValueError(f"all rows of `means` need the same 1 to {limits.BANDIT_ARMS} arms")
+        if self.cycle and not self.steps_per_day:
+            raise ValueError("a `cycle` needs `steps_per_day`")
+        if max(map(max, self.means)) * (1 + self.cycle) > 1:
+            raise ValueError("the `cycle` would lift a mean above 1")
+        return self
+
+    @property
+    def arms(self) -> int:
+        return len(self.means[0])
+
+
+def read_scenario(path: Path) -> Scenario:
+    try:
+        keys: Any = json.loads(read_text(path))
+        if not isinstance(keys, dict):
+            raise Problem(f"{path} must hold one JSON object")
+        return Scenario.model_validate({"name": path.stem} | lower_keys(keys))
+    except ValidationError as error:
+        raise Problem(f"{path}: {explain(error, Scenario)}") from None
+    except (ValueError, RecursionError) as error:
+        raise Problem(f"{path} is not valid JSON: {error}") from None

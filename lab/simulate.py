@@ -1,0 +1,111 @@
+"""Many runs of a policy in a scenario, on all cores."""
+
+import math
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..detectors.jit import table
+from ..detectors.spec import parse_spec
+from ..policies.catalog import Task, make_recipe
+from ..policies.recipe import Recipe
+from ..policies.state import Core
+from ..service.errors import Problem
+from .scenario import Scenario
+from .world import Notes, Pull, Score, World, play
+
+_PERIODS = 200
+_MOST_CHANGES = 10  # that a tuning is told of: a drift in 200 steps is not 200 changes
+
+
+@dataclass(frozen=True)
+class Result:
+    """Counts are means over the runs."""
+
+    policy: str
+    runs: int
+    regret: float  # pseudo-regret: the best arm's mean less the played arm's, over all steps
+    stderr: float
+    alarms: float
+    false_alarms: float
+    missed: float  # changes that no alarm answered
+    delay: float | None  # steps from a change to its first alarm
+    curves: np.ndarray  # cumulative regret, by run and period
+    shares: np.ndarray  # of the pulls, by period and arm
+
+    def figures(self) -> dict[str, Any]:
+        return {name: x for name, x in vars(self).items() if not isinstance(x, np.ndarray)}
+
+
+def recipe_for(policy: str, scenario: Scenario) -> Recipe:
+    changes = min(max(1, len(scenario.starts) - 1), _MOST_CHANGES)
+    try:
+        name, options = parse_spec(policy)
+        task = Task(scenario.arms, scenario.horizon, changes)
+        return make_recipe("klucb" if name == "oracle" else name, task, **options)
+    except ValueError as error:
+        raise Problem(str(error)) from None
+
+
+def simulate(
+    scenario: Scenario,
+    policy: str,
+    runs: int,
+    seed: int = 0,
+    advance: Callable[[], None] = lambda: None,
+    threads: int | None = None,
+) -> Result:
+    """Run number n meets the same luck whatever the policy, the threads and the other runs."""
+    recipe, periods = recipe_for(policy, scenario), min(_PERIODS, scenario.horizon)
+    world = World(
+        scenario.horizon,
+        np.array(scenario.starts),
+        np.array(scenario.means),
+        scenario.cycle,
+        scenario.steps_per_day or math.nan,
+        parse_spec(policy)[0] == "oracle",
+    )
+
+    def run(number: int) -> Notes:
+        nature = table(Core, 1)
+        nature["random"], own_seed = np.random.SeedSequence([seed, number]).generate_state(2, "u8")
+        notes = Notes(
+            table(Score, 1),
+            np.zeros(periods),
+            np.zeros((periods, scenario.arms)),
+            np.zeros(scenario.arms, int),
+            np.zeros(len(scenario.starts), bool),
+        )
+        play(
+            world, recipe.start(scenario.arms, own_seed), nature, table(Pull, scenario.batch), notes
+        )
+        return notes
+
+    curves, pulls, scores = (
+        np.zeros((runs, periods)),
+        np.zeros((periods, scenario.arms)),
+        np.zeros(4),
+    )
+    with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
+        for number, notes in enumerate(pool.map(run, range(runs))):
+            curves[number] = notes.regret.cumsum()
+            pulls += notes.pulls
+            scores += np.array(notes.score).item()
+            advance()
+    alarms, false_alarms, detected, delay = (scores / runs).tolist()
+    return Result(
+        policy=policy,
+        runs=runs,
+        regret=float(curves[:, -1].mean()),
+        stderr=float(curves[:, -1].std(ddof=1) / math.sqrt(runs)) if runs > 1 else math.nan,
+        alarms=alarms,
+        false_alarms=false_alarms,
+        missed=int(np.diff(world.means, axis=0).any(axis=1).sum()) - detected,
+        delay=delay / detected if detected else None,
+        curves=curves,
+        shares=pulls / pulls.sum(axis=1, keepdims=True),
+    )
