@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..service.errors import Problem
-from . import files, serving, simulating
+from . import files, operating, serving, simulating
 
 app = typer.Typer(
     help="Streaming change-point detection and bandits, for A/B tests and ad serving.",
@@ -16,6 +16,8 @@ app = typer.Typer(
 )
 for command in (serving.demo, serving.serve, files.replay, simulating.simulate):
     app.command()(command)
+for command in (operating.list_, operating.show, operating.apply, operating.reset):
+    app.command(command.__name__.rstrip("_"), rich_help_panel="On a running service")(command)
 
 
 def main() -> None:

@@ -1,1 +1,6 @@
 """What an application needs to choose arms by itself. It imports no numba."""
+
+from .allocation import Allocation, Choice, Chooser, NoEligibleArm
+from .client import Client, NoAllocation
+
+__all__ = ["Allocation", "Choice", "Chooser", "Client", "NoAllocation", "NoEligibleArm"]

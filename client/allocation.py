@@ -1,6 +1,7 @@
 """Published weights, and the one draw that turns them into a choice."""
 
 import math
+import os
 from bisect import bisect_right
 from collections.abc import Iterable
 from hashlib import sha256
@@ -18,6 +19,7 @@ class Allocation(Struct, tag="allocation", frozen=True, gc=False):
     weights: dict[str, float]
     salt: str
     holdout: float  # the share of traffic that gets an even split
+    reward_window: float | None  # seconds; says whether rewards go by choice or by arm
     ts: float
 
 
@@ -53,9 +55,9 @@ class Chooser:
         self._weighted: tuple[list[str], list[float]] | None = None  # most are never drawn from
 
     def draw(
-        self, id: str, unit: str | None, eligible: Iterable[str | int] | None, ts: float
+        self, id: str | int, unit: str | int | None, eligible: Iterable[str | int] | None, ts: float
     ) -> Choice:
-        allocation = self.allocation
+        allocation, id, unit = self.allocation, str(id), None if unit is None else str(unit)
         salt, weights = allocation.salt, allocation.weights
         if eligible is not None:
             weights = {arm: weights[arm] for arm in map(str, eligible) if arm in weights}
@@ -79,6 +81,10 @@ class Chooser:
         return Choice(
             allocation.experiment, id, arm, propensity, allocation.version, unit, holdout, ts
         )
+
+
+def new_id() -> str:
+    return os.urandom(12).hex()
 
 
 def uniform(text: str) -> float:

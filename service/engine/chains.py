@@ -94,13 +94,3 @@ def drop_forgotten(log: Log) -> None:
     for row in range(marks.end - marks.first):
         log.entries[row] = entry_at(log, marks.first + row)  # pyright: ignore[reportIndexIssue]
     marks.top = marks.first
-
-
-@kernel
-def refile(log: Log, time: float) -> int:
-    """Move the latest entries back to `time`, if they are ahead of it. Returns the first moved."""
-    number = log.marks[0].end
-    while number > log.marks[0].first and entry_at(log, number - 1).time > time:
-        number -= 1
-        entry_at(log, number).time = time
-    return number

@@ -1,19 +1,21 @@
-"""An experiment's event time, which one wild timestamp cannot move."""
+"""An experiment's event time, which neither a wild timestamp nor a fast partition can rush."""
 
 import math
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from .. import limits
 
 _GRACE = 2.0  # idle seconds that close nothing: an event may be on its way
+_QUIET = 30.0  # idle seconds after which a source has surely nothing under way
 
 
 class Clock(Struct, gc=False):
-    """A jump ahead is believed once the event's arrival time, or the next event, agrees."""
+    """One source's time. A jump is believed once the arrival time, or the next event, agrees."""
 
     now: float = -math.inf
     claimed: float = math.inf  # a jump that waits for the next event
+    claimed_entry: int = -1  # the ledger entry that was filed under it
     lead: float = -math.inf  # of event time over arrival time
     idle: float = 0.0  # seconds since the last event
     shift: float = 0.0  # added to timestamps, so that `now` never goes back
@@ -24,7 +26,7 @@ class Clock(Struct, gc=False):
         time = ts + self.shift
         expected = self.now if arrival is None else max(self.now, arrival + self.lead)
         if time >= self.claimed - tolerance:
-            self.now = min(self.claimed, time)
+            self.now = max(self.now, min(self.claimed, time))
             expected = max(expected, self.claimed)
         self.idle, self.claimed = 0.0, math.inf
         if time > expected + tolerance:
@@ -49,7 +51,30 @@ class Clock(Struct, gc=False):
             self.shift += self.now - time
             self.lead, self.behind_since = -math.inf, None
 
-    def after_idling(self, seconds: float, window: float) -> float:
-        """How late it must be by now. After a whole window, whatever waits has waited enough."""
-        self.idle += seconds
-        return math.inf if self.idle - _GRACE >= window else self.now + self.idle - _GRACE
+
+class Clocks(Struct, gc=False):
+    """Kafka keeps no order between partitions. So where an experiment's events come through
+    several, each has a clock, and windows close by the slowest."""
+
+    by_source: dict[int, Clock] = field(default_factory=dict)
+
+    def slowest(self) -> float:
+        return min([clock.now for clock in self.by_source.values()])
+
+    def pass_idle(self, seconds: float) -> list[Clock]:
+        """Returns the sources that have been quiet for long enough to be taken along."""
+        clocks = self.by_source
+        for clock in clocks.values():
+            clock.idle += seconds
+        latest = min(clocks.values(), key=lambda clock: clock.idle)
+        quiet = [clock for clock in clocks.values() if clock.idle > latest.idle + _QUIET]
+        for clock in quiet:
+            clock.now, clock.claimed = max(clock.now, latest.now), math.inf
+        self.by_source = {s: c for s, c in clocks.items() if c.idle < latest.idle + limits.DAY}
+        return quiet
+
+    def surely_past(self, window: float) -> float:
+        """How late it must be by now. After an idle window, whatever waits has waited enough."""
+        idle = min(clock.idle for clock in self.by_source.values()) - _GRACE
+        time = math.inf if idle >= window else self.slowest() + idle
+        return time // 1 if math.isfinite(time) else time

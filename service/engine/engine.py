@@ -19,7 +19,7 @@ from .definition import Definition, define
 from .describe import describe
 from .events import Choose, Configure, Delete, Event, Exposure, Reset, Reward, Truth
 from .experiment import Experiment
-from .records import Batch, Output, Refusal, Reject, Source, Stray, Tick
+from .records import Batch, Cursor, Output, Refusal, Reject, Stray, Tick
 from .status import Status
 
 _PAST = "past"
@@ -47,8 +47,7 @@ class Engine:
         self._removed_keys: list[str] = []
         self._waiting: set[str] = set()  # these may have open windows
         self._ts = 0.0  # of the last event in a file
-        self._batch = Batch([], None, [])
-        self._index = 0
+        self._cursor = Cursor()
 
     def process(self, step: Batch | Tick) -> list[Output]:
         if isinstance(step, Tick):
@@ -95,11 +94,12 @@ class Engine:
         return [chooser.allocation for chooser in choosers if chooser]
 
     def _read(self, batch: Batch) -> None:
-        self._batch = batch
+        cursor = self._cursor
+        cursor.move_to(batch)
         experiments, changed, decode = self.experiments, self.changed, events.decode
         rewards = 0
         inputs = zip(batch.values, batch.arrivals or repeat(None), strict=False)
-        for self._index, (raw, arrival) in enumerate(inputs):
+        for cursor.index, (raw, arrival) in enumerate(inputs):
             try:
                 event = decode(raw)
                 if event.ts is not None:
@@ -108,7 +108,7 @@ class Engine:
                     ts = self._ts if arrival is None else arrival
                 experiment = experiments.get(name := event.experiment)
                 if experiment is None and not self._owns(name):
-                    self._out.append(Stray(name, self._index))
+                    self._out.append(Stray(name, cursor.index))
                     continue
                 if experiment:
                     changed.add(name)
@@ -122,14 +122,14 @@ class Engine:
                     self.accepted[type(event).__name__.lower()] += 1
                 self._ts = ts
             except Refusal as refusal:
-                self._out.append(Reject.of(refusal, *self._current_event()))
+                self._out.append(Reject.of(refusal, *cursor.event()))
         self.accepted["reward"] += rewards
 
     def _handle(
         self, event: Event, experiment: Experiment | None, ts: float, arrival: float | None
     ) -> None:
         if isinstance(event, Configure):
-            keys = events.keys_to_configure(self._current_event()[1])
+            keys = events.keys_to_configure(self._cursor.event()[1])
             definition = experiment.learner.definition.changed(keys) if experiment else define(keys)
             self._define(event.experiment, definition, ts)
         elif experiment is None:
@@ -160,7 +160,7 @@ class Engine:
         self.changed.add(name)
 
     def _create(self, name: str, definition: Definition) -> Experiment:
-        self.experiments[name] = Experiment(name, definition, self._out, self._current_event)
+        self.experiments[name] = Experiment(name, definition, self._out, self._cursor)
         return self.experiments[name]
 
     def _delete(self, name: str) -> None:
@@ -182,9 +182,6 @@ class Engine:
                 self.changed.add(name)
             if not experiment.waiting:
                 self._waiting.discard(name)
-
-    def _current_event(self) -> tuple[Source, bytes]:
-        return self._batch.source(self._index), self._batch.values[self._index]
 
     def _take_output(self) -> list[Output]:
         records = self._out.copy()

@@ -1,7 +1,6 @@
 """The rules of each event: what is refused, what counts once, and what waits in a window."""
 
 import math
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -13,7 +12,7 @@ from .definition import Definition
 from .events import Choose, Exposure, Name, Reset, Reward, check_name
 from .learner import Learner
 from .ledger import Ledger, hash_id
-from .records import Output, Refusal, Reject, Source
+from .records import Cursor, Output, Refusal, Reject
 
 _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
 
@@ -21,18 +20,18 @@ _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
 class Experiment:
     """Each method checks its event in full before it changes anything."""
 
-    __slots__ = ("current_event", "high", "learner", "ledger", "low", "tolerance", "window")
+    __slots__ = ("cursor", "high", "learner", "ledger", "low", "tolerance", "window")
 
     def __init__(
         self,
         name: str,
         definition: Definition,
         out: list[Output],
-        current_event: Callable[[], tuple[Source, bytes]],
+        cursor: Cursor,
     ) -> None:
         self.learner = Learner(name, definition, out)
         self.ledger: Ledger | None = None  # made for the first id
-        self.current_event = current_event
+        self.cursor = cursor
         self._read(definition)
 
     def define(self, definition: Definition, ts: float) -> None:
@@ -75,7 +74,7 @@ class Experiment:
         learner = self.learner
         if not (chooser := learner.chooser):
             raise Refusal("wrong_form", f"{learner.name!r} is a monitor, which makes no choices")
-        id, unit = str(event.id), None if event.unit is None else str(event.unit)
+        id, unit = event.id, event.unit
         try:
             choice = chooser.draw(id, unit, event.eligible, ts)
         except NoEligibleArm as error:
@@ -125,8 +124,7 @@ class Experiment:
 
     def idle(self, seconds: float) -> None:
         if self.ledger:
-            now = self.ledger.clock.after_idling(seconds, self.window)
-            self.close_windows(now // 1 if math.isfinite(now) else now)
+            self.close_windows(self.ledger.pass_idle(seconds, self.window))
 
     def close_windows(self, now: float) -> None:
         ledger, learner, roster = self.ledger, self.learner, self.learner.roster
@@ -142,7 +140,7 @@ class Experiment:
                 learner.out.append(Reject.of(Refusal("unmatched", reason), *ledger.early(number)))
             else:
                 entry = ledger.entry(number)
-                ts = float(entry["time"]) - ledger.clock.shift + self.window
+                ts = float(entry["time"]) - ledger.shift + self.window
                 learner.react(outcome, int(entry["arm"]), ts)
         if ledger:
             ledger.sweep_ids(self.window)
@@ -170,7 +168,7 @@ class Experiment:
         reward = float(event.reward)
         outcome = join.note_reward(ledger.log, hash_id(event.choice), time, reward, self.window)
         if outcome == join.EARLY:
-            ledger.keep_early(*self.current_event())
+            ledger.keep_early(*self.cursor.event())
         elif outcome == join.REPEAT:
             self.learner.counts.add("repeats")
         elif outcome == join.LATE:
@@ -181,13 +179,8 @@ class Experiment:
     def _file(self, ts: float, arrival: float | None) -> tuple[Ledger, float]:
         """Bring the ledger to the event's time, and reserve an entry."""
         ledger = self.ledger = self.ledger or Ledger()
-        clock = ledger.clock
-        claimed = clock.claimed
-        time = clock.read(ts, arrival, self.tolerance)
-        if time < claimed < math.inf:
-            ledger.refile(time)
-        if clock.now >= ledger.swept + 1 and clock.now > -math.inf:
-            ledger.swept = clock.now // 1
+        time = ledger.read_time(self.cursor.partition, ts, arrival, self.tolerance)
+        if time >= ledger.swept + 1 and ledger.sweep_is_due():
             self.close_windows(ledger.swept)
         ledger.reserve(self.window)
         return ledger, time
@@ -217,7 +210,7 @@ class Experiment:
                 f"{learner.name!r} gets far fewer rewards than choices, and none is 0, so it "
                 "keeps an even split. Set `reward_window` to send only clicks, or send zeros"
             )
-            learner.out.append(Reject.of(Refusal("clicks_only", reason), *self.current_event()))
+            learner.out.append(Reject.of(Refusal("clicks_only", reason), *self.cursor.event()))
 
     def _out_of_range(self, event: Reward) -> Refusal:
         if event.trials % 1:

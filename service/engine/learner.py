@@ -3,14 +3,17 @@
 from hashlib import sha256
 from typing import Any
 
+from msgspec.structs import astuple
+
 from ...client.allocation import Allocation, Chooser
 from ...detectors.jit import entry_point, table
 from ...policies.state import GLOBAL_RESTART, LOCAL_RESTART
 from .definition import Definition
 from .records import Alert, Deleted, Output
 from .roster import Roster
+from .shares import allocate
 from .status import SAMPLE_BUCKETS, SECOND_BUCKETS, Counts
-from .tally import ALARM, Books, allocate
+from .tally import ALARM, Books
 
 
 class Learner:
@@ -75,9 +78,15 @@ class Learner:
         best = entry_point(allocate, self.books, bandit)(self.books, bandit)
         shares = bandit.arms["weight"].tolist()
         weights: Any = {name: share for name, share in zip(names, shares, strict=False) if share}
-        last = self.chooser.allocation if self.chooser else None
-        fields = (names[best] or "", weights, self.salt, self.definition.holdout)
-        if not last or fields != (last.recommended, last.weights, last.salt, last.holdout):
+        definition, last = self.definition, self.chooser and self.chooser.allocation
+        fields = (
+            names[best] or "",
+            weights,
+            self.salt,
+            definition.holdout,
+            definition.reward_window,
+        )
+        if not last or fields != astuple(last)[2:-1]:
             self.version += 1
             self.chooser = Chooser(Allocation(self.name, self.version, *fields, ts))
             self.out.append(self.chooser.allocation)

@@ -1,5 +1,6 @@
 """The ids that an experiment remembers, and the choices that wait for a reward."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ...detectors.jit import table
 from .. import limits
 from . import chains
 from .chains import Entry, Log, Marks
-from .clock import Clock
+from .clock import Clock, Clocks
 from .join import forget_ids
 from .records import Refusal, Source
 
@@ -22,7 +23,7 @@ class SavedLedger(Struct):
     first: int
     open: int
     end: int
-    clock: Clock
+    clocks: Clocks
     swept: float
 
 
@@ -39,11 +40,12 @@ def hash_id(id: str | int) -> int:
 class Ledger:
     """Holds the tables of `chains`, grows them, and saves what is new."""
 
-    __slots__ = ("_early", "_saved", "_stored_from", "clock", "log", "room", "swept")
+    __slots__ = ("_claiming", "_early", "_saved", "_stored_from", "clocks", "log", "room", "swept")
 
     def __init__(self) -> None:
-        self.clock = Clock()
-        self.swept = -np.inf  # the whole second up to which windows were closed
+        self.clocks = Clocks()
+        self._claiming: Clock | None = None  # the clock whose jump the next entry is filed under
+        self.swept = -math.inf  # the whole second up to which windows were closed
         self.log: Any = Log(table(Marks, 1), table(Entry, 0), np.full(1, -1))
         self.room = 0  # this many entries surely fit
         self._early: dict[int, tuple[Source, bytes]] = {}  # rewards that came before any exposure
@@ -85,12 +87,48 @@ class Ledger:
                 reason = f"the limit of {limits.WAITING:,} waiting choices and rewards is reached"
                 raise Refusal("limit", f"{reason}; shorten the `reward_window`")
         self.room -= 1
+        if self._claiming:
+            self._claiming.claimed_entry = self.marks[2]
 
     def sweep_ids(self, window: float) -> None:
         forget_ids(self.log, self.swept - window - max(window, limits.ID_MEMORY), window > 0)
 
-    def refile(self, time: float) -> None:
-        self._saved = min(self._saved, chains.refile(self.log, time))
+    def read_time(self, source: int, ts: float, arrival: float | None, tolerance: float) -> float:
+        """The time to file the next entry under."""
+        clock = self.clocks.by_source.get(source)
+        if clock is None:
+            clock = self.clocks.by_source[source] = Clock()
+        time = clock.read(ts, arrival, tolerance)
+        if clock.claimed_entry >= 0:
+            self._settle_claim(clock, time)
+        self._claiming = clock if clock.claimed < math.inf else None
+        return time
+
+    def sweep_is_due(self) -> bool:
+        """Windows close once in each second of event time. If so, `swept` is that second."""
+        now = self.clocks.slowest()
+        if due := now >= self.swept + 1 and now > -math.inf:
+            self.swept = now // 1
+        return due
+
+    def pass_idle(self, seconds: float, window: float) -> float:
+        """Returns the time up to which windows may close."""
+        for clock in self.clocks.pass_idle(seconds):
+            if clock.now > -math.inf:
+                self._settle_claim(clock, clock.now)
+        return self.clocks.surely_past(window)
+
+    @property
+    def shift(self) -> float:
+        return max(clock.shift for clock in self.clocks.by_source.values())
+
+    def _settle_claim(self, clock: Clock, time: float) -> None:
+        """What was filed under a jump moves back to `time`, if the jump turned out to be wild."""
+        number, clock.claimed_entry = clock.claimed_entry, -1
+        first, _, end, _ = self.marks
+        if first <= number < end and self.entry(number)["time"] > time:
+            self.entry(number)["time"] = time
+            self._saved = min(self._saved, number)
 
     def keep_early(self, source: Source, raw: bytes) -> None:
         """Keep what a reject would need, for the reward that was just written down."""
@@ -114,7 +152,7 @@ class Ledger:
             early = {n: self._early[n] for n in numbers if n in self._early} if self._early else {}
             segments[segment] = msgpack.encode(_Segment(numbers.start, rows.tobytes(), early))
         self._saved, self._stored_from = end, first // SEGMENT
-        return SavedLedger(first, open, end, self.clock, self.swept), segments
+        return SavedLedger(first, open, end, self.clocks, self.swept), segments
 
     def stored_segments(self, before: int | None = None) -> range:
         stop = -(-self._saved // SEGMENT) + 1 if before is None else before // SEGMENT
@@ -122,7 +160,7 @@ class Ledger:
 
     def load(self, saved: SavedLedger, read_segment: Any) -> None:
         first, end = saved.first, saved.end
-        self.clock, self.swept = saved.clock, saved.swept
+        self.clocks, self.swept = saved.clocks, saved.swept
         self._saved, self._stored_from = end, first // SEGMENT
         self.log.marks[0] = (first, saved.open, end, first)
         self.log.entries.resize(end - first, refcheck=False)

@@ -59,6 +59,19 @@ class Batch(Struct, tag=0, array_like=True, gc=False):
         )
 
 
+class Cursor:
+    """The event that the engine is reading."""
+
+    __slots__ = ("batch", "index", "partition")
+
+    def move_to(self, batch: Batch) -> None:
+        self.batch, self.index = batch, 0
+        self.partition = int(batch.origin.get("partition", 0))
+
+    def event(self) -> tuple[Source, bytes]:
+        return self.batch.source(self.index), self.batch.values[self.index]
+
+
 class Tick(Struct, tag=1, array_like=True):
     """Time that has passed while the driver had no lag."""
 

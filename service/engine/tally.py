@@ -3,7 +3,6 @@
 from ...detectors.jit import Record, Table, inlined, kernel
 from ...policies.state import Bandit
 from ...policies.step import learn
-from ...policies.weights import plan
 
 # What a trial calls for
 NOTHING, ALARM, NEW_WEIGHTS, ONLY_CLICKS = range(4)
@@ -84,41 +83,13 @@ def serve(books: Table[Books], bandit: Bandit, arm: int) -> int:
 @inlined
 def _spend(book: Books, trials: float) -> int:
     book.due -= trials
-    if book.served >= 100 and book.trials >= 3 and not book.warned and _hears_only_clicks(book, 5):
+    if book.served >= 100 and book.trials >= 3 and not book.warned and hears_only_clicks(book, 5):
         book.warned = True
         return ONLY_CLICKS
     return NEW_WEIGHTS if book.due <= 0 else NOTHING
 
 
 @inlined
-def _hears_only_clicks(book: Books, choices_per_reward: float) -> bool:
+def hears_only_clicks(book: Books, choices_per_reward: float) -> bool:
     """Without a window, zeros must be sent. Learning from the clicks alone would be wrong."""
     return not (book.windowed or book.saw_zero) and book.served > choices_per_reward * book.trials
-
-
-@kernel
-def allocate(books: Table[Books], bandit: Bandit) -> int:
-    """Plan the weights, none below the floor. Returns the arm that looks best."""
-    book, live = books[0], bandit.core[0].live
-    book.due = plan(bandit)
-    floor = 1 / live if _hears_only_clicks(book, 2) else book.floor
-    spare = 0.0
-    for row in bandit.arms:
-        spare += max(0.0, row.weight - floor)
-    best, surest = -1, -1.0
-    for arm in range(len(bandit.arms)):
-        row = bandit.arms[arm]
-        if row.live:
-            above = (row.weight - floor) / spare if row.weight > floor else 0.0
-            row.weight = floor + max(0.0, 1 - floor * live) * above
-            sure = _at_least(row.total, row.n)
-            if sure > surest or (sure == surest and row.weight > bandit.arms[best].weight):
-                best, surest = arm, sure
-    return best
-
-
-@kernel
-def _at_least(total: float, n: float) -> float:
-    """Wilson's lower bound on the mean, at one standard error."""
-    spread = (max(0.0, total * (n - total) / n) + 0.25) ** 0.5 if n > 0 else 0.5
-    return (total + 0.5 - spread) / (n + 1)

@@ -1,7 +1,6 @@
 """The routes."""
 
 import asyncio
-import os
 import time
 from typing import Annotated, Any
 
@@ -9,7 +8,7 @@ from fastapi import FastAPI, HTTPException, Query, Request, Response
 from msgspec import DecodeError, Struct, json
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
 
-from ...client.allocation import NoEligibleArm, exposure_of
+from ...client.allocation import NoEligibleArm, exposure_of, new_id
 from .. import limits
 from ..backend import Backend
 from ..board import RECENT
@@ -56,9 +55,8 @@ def _add_writes(app: FastAPI, backend: Backend) -> None:
                 raise HTTPException(409, f"{name!r} is a monitor, which makes no choices")
             try:
                 ask = json.decode(body or b"{}", type=_Ask)
-                id = os.urandom(12).hex() if ask.id is None else str(ask.id)
-                unit = None if ask.unit is None else str(ask.unit)
-                choice = chooser.draw(id, unit, ask.eligible, time.time())
+                id = new_id() if ask.id is None else ask.id
+                choice = chooser.draw(id, ask.unit, ask.eligible, time.time())
             except (DecodeError, UnicodeError, RecursionError, NoEligibleArm) as error:
                 raise HTTPException(422, f"invalid request: {error}") from None
             if rejects := (await backend.submit([exposure_of(choice)])).rejects:

@@ -8,11 +8,12 @@ from driftarm.service.engine.engine import Engine
 from driftarm.service.engine.records import Batch, Tick
 
 
-def batch(events, first=1, arrivals=None):
+def batch(events, first=1, arrivals=None, partition=None):
     values = [
         e if isinstance(e, bytes) else json.dumps({"experiment": "e"} | e).encode() for e in events
     ]
-    return Batch(values, arrivals, list(range(first, first + len(values))))
+    origin = {} if partition is None else {"partition": partition}
+    return Batch(values, arrivals, list(range(first, first + len(values))), "line", origin)
 
 
 def of_type(records, kind):
@@ -33,8 +34,8 @@ class Rig:
         self.engine, self.records = Engine(), []
         assert not of_type(self.send({"type": "configure", **definition}), "reject")
 
-    def send(self, *events, arrivals=None):
-        return self._keep(self.engine.process(batch(events, arrivals=arrivals)))
+    def send(self, *events, **options):
+        return self._keep(self.engine.process(batch(events, **options)))
 
     def idle(self, seconds):
         return [r for _ in range(seconds) for r in self._keep(self.engine.process(Tick(1.0)))]
