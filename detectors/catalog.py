@@ -23,13 +23,18 @@ def make_detector(spec: str, **options: Any) -> Detector:
     return build("detector", DETECTORS, spec, options)
 
 
-def detector_for(spec: str | None, fallback: Detector | None, delta: float | None) -> Detector:
-    """The detector that `spec` names, or else one like `fallback`, or else BGLR; at `delta`."""
+def detector_for(
+    spec: str | None, fallback: Detector | None, delta: float | None, min_shift: float
+) -> Detector:
+    """The detector that `spec` names, or else one like `fallback`, or else BGLR."""
     detector = make_detector(spec) if spec else deepcopy(fallback) or BGLR()
     if delta is not None:
-        if not detector.tests["delta"][0]:
+        if "delta" not in detector.settings:
             raise ValueError(f"`delta` does not apply to {type(detector).__name__}")
         if spec and parse_spec(spec)[1].get("delta", delta) != delta:
             raise ValueError(f"`delta` is {delta}, but the detector is {spec!r}")
-        detector.tests["delta"] = delta
+        detector.settings["delta"] = delta
+    if min_shift:
+        detector.settings["min_shift"] = min_shift
+    detector.reset()
     return detector

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from . import step
 from .jit import entry_point, table
 from .spec import MAX_TRIALS, check_sum
-from .state import Point, Test, restart
+from .state import Point, new_test
 
 _ONE_EACH = np.empty(0)
 
@@ -27,7 +27,7 @@ class Alarm:
 
     @classmethod
     def latest(cls, test: Any) -> "Alarm":
-        at, change, before, after, statistic, threshold, _ = test["found"].item()
+        at, change, before, after, statistic, threshold, *_ = test["found"].item()
         return cls(round(at), round(change), before, after, statistic, threshold)
 
 
@@ -38,10 +38,9 @@ class Detector:
     high: ClassVar[float] = 1.0
 
     def __init__(self, points: int, **settings: float) -> None:
-        self.tests = table(Test, 1)
-        for field, value in settings.items():
-            self.tests[field] = value
+        self.settings = settings
         self.points = table(Point, points)
+        self.reset()
 
     def update(self, value: float, trials: int = 1) -> Alarm | None:
         """Observe one value, or the sum of `trials` values."""
@@ -72,8 +71,7 @@ class Detector:
 
     def reset(self) -> None:
         """Start again, as a new detector would."""
-        restart(self.tests[0])
-        self.tests["start"] = 0
+        self.tests = new_test(self.settings)
 
     def points_within(self, budget: int) -> int:
         """How many points the test takes where room is short."""

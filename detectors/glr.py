@@ -12,19 +12,23 @@ class BGLR(Detector):
     """The Bernoulli GLR test, for values in [0, 1] (Besson and Kaufmann, arXiv 1902.01575).
 
     It tries every split of the stream after every sample, in constant time and memory.
-    `delta` is the chance of any false alarm on one steady stream.
+    `delta` is the chance of any false alarm on one steady stream. A change smaller than
+    `min_shift` raises none.
 
     >>> [alarm] = BGLR(delta=0.01, threshold="practical").scan([0] * 1000 + [1] * 1000)
     >>> alarm.at, alarm.change, alarm.before, alarm.after
     (1003, 1000, 0.0, 1.0)
     """
 
-    def __init__(self, delta: float = 0.01, threshold: str = "practical") -> None:
+    def __init__(
+        self, delta: float = 0.01, threshold: str = "multiscale", min_shift: float = 0
+    ) -> None:
         super().__init__(
             HULL_POINTS,
             kind=BERNOULLI_GLR,
             rule=RULES[one_of("threshold", threshold, RULES)],
             delta=number("delta", delta, 0, 1, "()"),
+            min_shift=number("min_shift", min_shift, 0, 1),
         )
 
 

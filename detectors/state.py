@@ -1,6 +1,8 @@
 """The state that every change test keeps, as rows that kernels can update in place."""
 
-from .jit import Record, inlined, kernel
+from typing import Any
+
+from .jit import Record, inlined, kernel, table
 
 BERNOULLI_GLR, GAUSSIAN_GLR, CUSUM, PAGE_HINKLEY, M_TEST, NO_TEST = range(6)
 
@@ -11,7 +13,7 @@ class Point(Record):
     n: float  # observations before it, since the restart
     total: float  # their sum
     ts: float  # time of the first observation after it
-    count: float  # updates before it; one can sum many observations
+    count: float  # BGLR: trials before it, whatever their level. Gaussian: updates before it
     squares: float  # the sum of their squares
 
 
@@ -25,6 +27,8 @@ class Finding(Record):
     statistic: float
     threshold: float
     change_ts: float
+    head: float  # `n` before the change
+    tail: float  # and after it
 
 
 class Test(Record):
@@ -36,6 +40,7 @@ class Test(Record):
     length: float  # CUSUM's m, or the M-test's w
     epsilon: float
     limit: float  # a threshold that is fixed
+    min_shift: float
 
     start: float  # observations before the restart
     n: float  # observations since
@@ -46,13 +51,19 @@ class Test(Record):
     upper: int
     slope: float  # mean of the latest observation
     slack: float  # the statistic is at least this far below the threshold
+    to_alarm: float  # samples until a suspected change would alarm; 0 if none is
+    valid_until: float  # the n up to which that holds
     cost_of_one: float  # the most that a 1 can add to the statistic
     cost_of_zero: float
+    level: float  # at this time of day a trial counts as so many
+    dispersion: float  # scores are divided by this. It and the next two outlive a restart.
+    steps: float  # from one count to the next
+    stepped: float  # their squares, in a coin's variances
 
     origin: float  # what values are measured from
     rise: float  # CUSUM's two sums
     fall: float
-    count: float  # these six are the Gaussian test's
+    count: float  # as in `Point`
     squares: float
     previous: float  # the last value, before it was clipped
     weight: float  # its trials
@@ -67,9 +78,9 @@ TEST_SETTINGS = Test.fields_before("start")
 @inlined
 def restart(test: Test) -> None:
     """Forget the stream so far."""
-    test.start += test.n
+    test.start += test.count if test.kind == BERNOULLI_GLR else test.n
     test.n = test.total = test.slope = 0.0
-    test.slack = test.cost_of_one = test.cost_of_zero = 0.0
+    test.slack = test.to_alarm = test.cost_of_one = test.cost_of_zero = 0.0
     test.origin = test.rise = test.fall = 0.0
     test.count = test.squares = test.previous = test.weight = test.repeats = 0.0
     test.lower = test.upper = test.held = 0
@@ -93,3 +104,12 @@ def report(test: Test, split: Point, statistic: float, threshold: float) -> None
     found.statistic = statistic
     found.threshold = threshold
     found.change_ts = split.ts
+    found.head, found.tail = split.n, test.n - split.n
+
+
+def new_test(settings: dict[str, float]) -> Any:
+    """A table of one test that has seen nothing."""
+    tests = table(Test, 1)
+    for field, value in {"level": 1, "dispersion": 1, **settings}.items():
+        tests[field] = value
+    return tests

@@ -18,9 +18,10 @@ def observe(test: Test, points: Table[Point], total: float, trials: float, ts: f
         alarm = mtest.observe(test, points, total, trials, ts)
     else:
         alarm = test.kind != NO_TEST and cusum.observe(test, points, total, trials, ts)
-    if alarm:
-        restart(test)
-    return alarm
+    if not alarm:
+        return False
+    restart(test)
+    return abs(test.found.after - test.found.before) >= test.min_shift
 
 
 @kernel
@@ -45,7 +46,7 @@ def observe_until_alarm(
 def statistic(tests: Table[Test], points: Table[Point]) -> float:
     test = tests[0]
     if test.kind == BERNOULLI_GLR:
-        return bernoulli.best_split(test, points, 0.0)[1]
+        return bernoulli.statistic(test, points)
     if test.kind == GAUSSIAN_GLR:
         return gaussian.best_split(test, points)[1]
     if test.kind == M_TEST:

@@ -2,19 +2,29 @@
 
 import math
 
-from .jit import kernel
+from .jit import inlined, kernel
 
-PRACTICAL, PROVED = range(2)
-RULES = {"practical": PRACTICAL, "proved": PROVED}
+PRACTICAL, PROVED, MULTISCALE = range(3)
+RULES = {"multiscale": MULTISCALE, "practical": PRACTICAL, "proved": PROVED}
 
 
 @kernel
 def threshold(rule: int, n: float, delta: float) -> float:
-    """Both rules are from Besson and Kaufmann (arXiv 1902.01575), and both grow with n."""
+    """`practical` and `proved` are from Besson and Kaufmann (arXiv 1902.01575), and grow with n.
+    `multiscale` adds each split's `scale_penalty` to a constant that was fitted by simulation."""
+    if rule == MULTISCALE:
+        return 4.0 - 1.1 * math.log(delta)
     practical = math.log(3) + 1.5 * math.log(n) - math.log(delta)
     if rule == PRACTICAL:
         return practical
     return 2 * mixture_bound(practical / 2) + 6 * math.log(1 + math.log(n))
+
+
+@inlined
+def scale_penalty(n: float, longest: float, shortest: float) -> float:
+    """1.25 ln(n/w) + ln(1 + ln w), where w is a split's shorter side: a stream has many short
+    windows to go wrong in, and few long ones. This is its least for w in a range."""
+    return 1.25 * math.log(n / longest) + math.log(1 + math.log(max(1.0, shortest)))
 
 
 @kernel

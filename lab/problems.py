@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from ..service.errors import Problem
+from .click_problems import KINDS, click_problem
 from .scenario import Scenario, read_scenario
 
 
@@ -62,4 +63,8 @@ def find_scenario(name: str) -> Scenario:
         return read_scenario(Path(name))
     if name.lower() in PAPERS:
         return PAPERS[name.lower()]
-    raise Problem(f"{name!r} is no file and no built-in scenario; those are: {', '.join(PAPERS)}")
+    kind, _, seed = name.lower().partition(":seed=")
+    if kind in KINDS and (seed or "0").isdecimal():
+        return click_problem(kind, int(seed or 0))
+    known = ", ".join([*PAPERS, *KINDS])
+    raise Problem(f"{name!r} is no file and no built-in scenario; those are: {known}")

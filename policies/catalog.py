@@ -10,10 +10,11 @@ from ..detectors.spec import build, number, parse_spec, whole_number
 from . import published
 from .published import Task
 from .recipe import Recipe
+from .state import BELIEFS
 
 
 def auto(task: Task) -> Recipe:
-    return Recipe(published.glr_klucb(Task(task.arms)).core, BGLR())
+    return Recipe({"memory": BELIEFS}, BGLR())
 
 
 POLICIES: dict[str, Callable[..., Recipe]] = {

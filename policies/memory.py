@@ -2,7 +2,8 @@
 
 from ..detectors.jit import inlined, kernel
 from ..detectors.state import restart
-from .state import DISCOUNT, GLOBAL_RESTART, LOCAL_RESTART, WINDOW, Bandit
+from . import beliefs, history
+from .state import DISCOUNT, GLOBAL_RESTART, LOCAL_RESTART, WINDOW, Bandit, Case
 
 _FADED = 1e-100  # a discounted count this small is zero, well before it turns subnormal
 
@@ -46,19 +47,32 @@ def forget(bandit: Bandit, arm: int) -> None:
 
 
 @kernel
-def refill_window(bandit: Bandit) -> None:
-    """Fill a new window with the arms' means, in the proportions that they were played."""
+def reset_arm(bandit: Bandit, arm: int) -> None:
+    """As for a new arm. No inquiry may be open."""
+    forget(bandit, arm)
+    history.start_over(bandit.arms[arm].case)
+    beliefs.start_from(bandit.arms[arm], 0.0, 0.0)
+
+
+@kernel
+def change_memory(bandit: Bandit) -> None:
+    """Carry the arms' means over into a new kind of memory, as far as they fit."""
     core = bandit.core[0]
-    fits = min(1.0, len(bandit.window) / max(1.0, core.remembered))
+    whole = 1.0
+    for row in bandit.arms:
+        whole += row.n
+    fits = min(1.0, len(bandit.window) / whole) if core.memory == WINDOW else 1.0
     core.t = core.remembered = 0.0
     core.oldest = core.entries = 0
     for arm in range(len(bandit.arms)):
         row = bandit.arms[arm]
         trials = row.n * fits // 1
-        total = row.total / row.n * trials
+        total = row.total / row.n * trials if trials else 0.0
         row.n = row.total = row.since = 0.0
+        beliefs.start_from(row, total, trials)
         if trials > 0:
             remember(bandit, arm, total, trials)
+    core.folded = core.t
 
 
 @kernel

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..detectors.detector import Detector
 from ..detectors.jit import table
-from ..detectors.state import NO_TEST, TEST_SETTINGS, Point, Test
-from .memory import refill_window
-from .state import LOCAL_RESTART, SETTINGS, Arm, Bandit, Core, Entry
+from ..detectors.state import NO_TEST, TEST_SETTINGS, Point, new_test
+from ..detectors.thresholds import MULTISCALE
+from .memory import change_memory
+from .state import BELIEFS, LOCAL_RESTART, SETTINGS, Arm, Bandit, Core, Entry
 
 #: Many arms share a process, so each keeps a shorter hull than a detector on its own does.
 ARM_HULL_POINTS = 64
@@ -41,6 +42,7 @@ class Recipe:
     def take_over(self, old: Bandit) -> Bandit:
         """A bandit of this recipe that knows what `old` had learnt. `old` is used up."""
         core, arms, points = cast(Any, old[:3])
+        had_beliefs = core["memory"][0] == BELIEFS
         self._tune(core)
         fresh, fresh_points = self.new_arms(len(arms))
         if (
@@ -52,24 +54,26 @@ class Recipe:
             arms["test"]["slack"] = 0
         else:
             arms["test"], points = fresh["test"], fresh_points
-        if self.window == len(old.window):
+        arms["test"]["level"] = 1
+        if self.window == len(old.window) and had_beliefs == (core["memory"][0] == BELIEFS):
             return Bandit(core, arms, points, old.window)
         bandit = Bandit(core, arms, points, table(Entry, self.window))
-        if self.window:
-            refill_window(bandit)
+        change_memory(bandit)
         return bandit
 
     def _tune(self, core: np.ndarray) -> None:
         for name in SETTINGS:
             core[name] = self.core.get(name, 0)
+        # Published thresholds stay as published.
+        core["watchful"] = bool(self.detector and self.detector.settings.get("rule") == MULTISCALE)
 
     def new_arms(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows for `count` more arms, not yet live, and their points."""
         rows = table(Arm, count)
         if self.detector is None:
-            test, points = table(Test, 1), 0
-            test["kind"] = NO_TEST
+            test, points = new_test({"kind": NO_TEST}), 0
         else:
             test, points = self.detector.tests, self.detector.points_within(ARM_HULL_POINTS)
         rows["test"] = test
+        rows["belief"]["chance"][:, 0] = 1
         return rows, table(Point, count, points)

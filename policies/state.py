@@ -3,14 +3,94 @@
 from typing import Annotated, Any, NamedTuple
 
 from ..detectors.jit import Record, Table
-from ..detectors.state import Test
+from ..detectors.state import Finding, Test
 
 # Memories
-EVERYTHING, WINDOW, DISCOUNT, LOCAL_RESTART, GLOBAL_RESTART = range(5)
+EVERYTHING, WINDOW, DISCOUNT, LOCAL_RESTART, GLOBAL_RESTART, BELIEFS = range(6)
 # Indexes
 EQUAL, MEAN, UCB, KLUCB, THOMPSON, EXP3 = range(6)
 # Exploration rules
 AT_RANDOM, IN_TURN = range(2)
+# The scope of an alarm
+UNDECIDED, ONE_ARM, ALL_ARMS = range(3)
+
+HOURS, HARMONICS, DAYS, KNOTS = 24, 11, 7, 48
+STORIES = 8
+MOMENTS = 14
+
+
+class Cycle(Record):
+    """The time-of-day profile, and what it is learnt from."""
+
+    known: bool  # whether the profile is other than flat
+    disturbed: bool  # whether an arm has changed
+    hour: int  # the latest, since the epoch
+    hours: int  # passed today
+    days: int
+    noise: float  # the variance of one day's harmonics
+    minutes: float  # sums over today's trials, of the fraction of the hour
+    squared_minutes: float
+    trials: Annotated[Any, ("<f8", HOURS)]
+    rewards: Annotated[Any, ("<f8", HOURS)]
+    waves: Annotated[Any, ("<f4", (2 * HARMONICS, DAYS))]  # cosines and sines, by day
+    fitted: Annotated[Any, ("<f4", 2 * HARMONICS)]
+    profile: Annotated[Any, ("<f4", KNOTS)]  # less 1
+
+
+class Inquiry(Record):
+    """Into the scope of an alarm."""
+
+    open: bool
+    scope: int
+    arm: int  # that alarmed first
+    since: float
+    rate: float  # the higher of its two
+    spent: float  # rewards given up to probe
+    trials: float
+    updates: float  # since it was last weighed
+    heard: int  # witnesses with fresh trials
+    idle: float  # seconds without any trial; the engine counts them
+
+
+class Moments(Record):
+    """When the arms' running sums were noted, oldest first."""
+
+    ts: Annotated[Any, ("<f8", MOMENTS)]
+    at: Annotated[Any, ("<f8", MOMENTS)]  # `trials` then
+    trials: float
+    latest: float  # ts
+    rewards: float  # since the newest moment
+    updates: float
+
+
+class Case(Record):
+    """An arm's part in inquiries. Trials are weighted by the time of day."""
+
+    n: float  # running sums
+    total: float
+    past_n: Annotated[Any, ("<f8", MOMENTS)]  # what they were at each moment
+    past_total: Annotated[Any, ("<f8", MOMENTS)]
+    start_n: float  # and at its last change
+    start_total: float
+    split_n: float  # and at the change in question
+    split_total: float
+    before_n: float  # what it showed between those two
+    before_total: float
+    suspect: bool  # it alarmed in the latest inquiry, as below
+    ts: float
+    found: Finding
+
+
+class Belief(Record):
+    """`auto`'s memory of an arm: stories of when it last changed, oldest first, and a spare."""
+
+    chance: Annotated[Any, ("<f8", STORIES + 1)]
+    n: Annotated[Any, ("<f8", STORIES + 1)]  # trials since that change
+    total: Annotated[Any, ("<f8", STORIES + 1)]
+    changes: Annotated[Any, ("<f4", STORIES + 1)]  # in all, if the story is true
+    rate: float  # its expected mean
+    new_n: float  # not yet folded in
+    new_total: float
 
 
 class Core(Record):
@@ -27,6 +107,8 @@ class Core(Record):
     exploration: int
     explore: float  # the share of pulls that explore
 
+    watchful: bool  # learns the time of day, and inquires into alarms
+
     random: Annotated[int, "<u8"]
     live: int  # arms in play
     t: float  # trials learnt
@@ -36,6 +118,16 @@ class Core(Record):
     leader: int  # the arm that last had the highest index
     oldest: int  # the window is a ring, from this entry
     entries: int
+    due: float  # trials to learn until the weights are stale
+    unserved: float  # or pulls to serve
+    folded: float  # `t` when the beliefs were last brought up to date
+    typical: float  # the arms' typical mean
+    prior_n: float  # what is believed of a new arm, as trials and their reward
+    prior_total: float
+    changes: float  # seen by the beliefs
+    inquiry: Inquiry
+    moments: Moments
+    cycle: Cycle
 
 
 #: The fields of `Core` that a recipe sets.
@@ -52,6 +144,8 @@ class Arm(Record):
     weight: float  # share of the next pulls
     planned: float  # scratch, while weights are planned
     test: Test
+    case: Case
+    belief: Belief
 
 
 class Entry(Record):

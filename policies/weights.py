@@ -3,9 +3,9 @@
 import math
 
 from ..detectors.jit import kernel
-from . import exp3
+from . import beliefs, curiosity, exp3
 from .indexes import best_arm, index, pulls_to_reach
-from .state import EQUAL, EXP3, THOMPSON, Bandit
+from .state import BELIEFS, EQUAL, EXP3, THOMPSON, Bandit
 
 MOST_PULLS = 1000  # that one set of weights is planned for, with up to 100 arms
 _LEAST_SHARE = 1e-4  # spread evenly, so that every live arm's propensity is above 0
@@ -13,13 +13,17 @@ _DRAWS = 64
 
 
 @kernel
-def plan(bandit: Bandit) -> float:
-    """Set each arm's weight. Returns the number of pulls that the weights are good for."""
+def plan(bandit: Bandit) -> None:
+    """Set each arm's weight, and the number of pulls that the weights are good for."""
     core = bandit.core[0]
-    pulls = _useful_life(bandit)
+    if core.memory == BELIEFS:
+        beliefs.update(bandit)
+    pulls = core.due = core.unserved = _useful_life(bandit)
     for row in bandit.arms:
         row.planned = 0.0
-    if core.index == EXP3 or core.index == EQUAL:
+    if core.memory == BELIEFS:
+        whole = curiosity.plan(bandit, pulls)
+    elif core.index == EXP3 or core.index == EQUAL:
         for row in bandit.arms:
             row.planned = row.preference if core.index == EXP3 else 1.0
         whole = exp3.preference_sum(bandit) if core.index == EXP3 else float(core.live)
@@ -32,7 +36,6 @@ def plan(bandit: Bandit) -> float:
     even = max(core.explore, _LEAST_SHARE)
     for row in bandit.arms:
         row.weight = (1 - even) * row.planned / whole + even / core.live if row.live else 0.0
-    return pulls
 
 
 @kernel
@@ -43,8 +46,9 @@ def _useful_life(bandit: Bandit) -> float:
     for row in bandit.arms:
         if row.live:
             n, total, age = n + row.n, total + row.total, min(age, core.t - row.since)
-    per_reward = (n + 2) / (total + 1)
-    pulls = max(per_reward * max(2.0, core.live / 3), min(age, core.remembered) / 64)
+    if core.memory != BELIEFS:  # beliefs ask for new weights themselves, at any surprise
+        age = min(age, core.remembered)
+    pulls = max((n + 2) / (total + 1) * max(2.0, core.live / 3), age / 100)
     return math.ceil(min(pulls, MOST_PULLS * max(1.0, core.live / 100)))
 
 

@@ -76,6 +76,8 @@ class Definition(BaseModel):
     """The chance of any false alarm on one steady stream. By default 0.01, or the policy's own."""
     range: tuple[Bound, Bound] | None = None
     """The lowest and the highest reward. By default [0, 1]."""
+    min_shift: StrictFloat = Field(0.0, ge=0)
+    """A change of the mean reward that is smaller than this raises no alert."""
     floor: StrictFloat = Field(0.0, ge=0, le=1)
     """The least share of traffic for each arm."""
     holdout: StrictFloat = Field(0.0, ge=0, lt=1)
@@ -114,18 +116,22 @@ class Definition(BaseModel):
         return self.mode == "monitor" and not self.range and bool(detector and detector.high > 1)
 
     def recipe(self) -> Recipe:
-        return _recipe(self.mode, len(self.arms or "1"), self.policy, self.detector, self.delta)
+        low, high = self.bounds
+        detecting = (self.detector, self.delta, self.min_shift / (high - low))
+        return _recipe(self.mode, len(self.arms or "1"), self.policy, *detecting)
 
     def changed(self, keys: dict[str, Any]) -> "Definition":
         return define(self.model_dump() | keys)
 
 
 @lru_cache(maxsize=256)
-def _recipe(mode: str, arms: int, policy: str, detector: str | None, delta: float | None) -> Recipe:
+def _recipe(
+    mode: str, arms: int, policy: str, detector: str | None, delta: float | None, min_shift: float
+) -> Recipe:
     recipe = make_recipe(policy, Task(arms))
     if mode == "monitor":
         recipe = Recipe.for_monitor()
-    return replace(recipe, detector=detector_for(detector, recipe.detector, delta))
+    return replace(recipe, detector=detector_for(detector, recipe.detector, delta, min_shift))
 
 
 def define(keys: dict[str, Any]) -> Definition:

@@ -4,7 +4,6 @@ The same inputs give the same outputs and the same state, however they are cut i
 and wherever the engine is saved and loaded.
 """
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from hashlib import sha256
@@ -45,7 +44,7 @@ class Engine:
         self._past = _Past()
         self._past_changed = False
         self._removed_keys: list[str] = []
-        self._waiting: set[str] = set()  # these may have open windows
+        self._waiting: set[str] = set()  # these may have open windows or inquiries
         self._ts = 0.0  # of the last event in a file
         self._cursor = Cursor()
 
@@ -58,12 +57,12 @@ class Engine:
 
     def finish(self) -> list[Output]:
         """At the end of a file: close every open window."""
-        self._close_windows(lambda experiment: experiment.close_windows(math.inf))
+        self._close_windows(Experiment.finish)
         return self._take_output()
 
     @property
     def wants_ticks(self) -> bool:
-        return bool(self._waiting)
+        return bool(self._still_waiting())
 
     def apply_file(
         self, definitions: Mapping[str, Definition], ts: float
@@ -96,7 +95,7 @@ class Engine:
     def _read(self, batch: Batch) -> None:
         cursor = self._cursor
         cursor.move_to(batch)
-        experiments, changed, decode = self.experiments, self.changed, events.decode
+        experiments, touched, decode = self.experiments, set[str](), events.decode
         rewards = 0
         inputs = zip(batch.values, batch.arrivals or repeat(None), strict=False)
         for cursor.index, (raw, arrival) in enumerate(inputs):
@@ -111,9 +110,7 @@ class Engine:
                     self._out.append(Stray(name, cursor.index))
                     continue
                 if experiment:
-                    changed.add(name)
-                    if experiment.window:
-                        self._waiting.add(name)
+                    touched.add(name)
                 if type(event) is Reward and experiment:
                     experiment.reward(event, ts, arrival)
                     rewards += 1
@@ -124,6 +121,8 @@ class Engine:
             except Refusal as refusal:
                 self._out.append(Reject.of(refusal, *cursor.event()))
         self.accepted["reward"] += rewards
+        self.changed |= touched
+        self._waiting |= touched
 
     def _handle(
         self, event: Event, experiment: Experiment | None, ts: float, arrival: float | None
@@ -167,7 +166,6 @@ class Engine:
         experiment = self.experiments.pop(name)
         experiment.learner.withdraw()
         self._removed_keys += saving.stored_keys(experiment)
-        self._waiting.discard(name)
         deleted = self._past.deleted
         deleted[name] = (experiment.learner.version, experiment.learner.alerts)
         if len(deleted) > limits.EXPERIMENTS:
@@ -175,13 +173,14 @@ class Engine:
         self._past_changed = True
 
     def _close_windows(self, close: Callable[[Experiment], None]) -> None:
-        for name in sorted(self._waiting):
-            experiment = self.experiments[name]
-            if experiment.waiting:
-                close(experiment)
-                self.changed.add(name)
-            if not experiment.waiting:
-                self._waiting.discard(name)
+        for name in self._still_waiting():
+            close(self.experiments[name])
+            self.changed.add(name)
+
+    def _still_waiting(self) -> list[str]:
+        present = self._waiting & self.experiments.keys()
+        self._waiting = {name for name in present if self.experiments[name].waiting}
+        return sorted(self._waiting)
 
     def _take_output(self) -> list[Output]:
         records = self._out.copy()

@@ -38,6 +38,7 @@ class Experiment:
         if self.ledger and bool(definition.reward_window) != bool(self.window):
             self.close_windows(math.inf)
             self.learner.roster.bandit.arms["pending"] = 0
+        self.learner.conclude()
         self._read(definition)
         self.learner.define(definition, ts)
 
@@ -68,7 +69,7 @@ class Experiment:
         tables = (learner.books, roster.tallies, roster.bandit)
         count = entry_point(tally.count, *tables, 0, 0.0, 0.0, 0.0, False, False)
         if outcome := count(*tables, arm, reward, trials, ts, event.holdout is True, True):
-            self._react(outcome, arm, ts)
+            self._react(outcome, ts)
 
     def choose(self, event: Choose, ts: float, arrival: float | None) -> None:
         learner = self.learner
@@ -97,7 +98,7 @@ class Experiment:
             )
         learner.out.append(choice)
         if outcome not in (tally.NOTHING, join.REPEAT):
-            self._react(outcome, arm, ts)
+            self._react(outcome, ts)
 
     def expose(self, event: Exposure, ts: float, arrival: float | None) -> None:
         arm = self._slot(event.arm)
@@ -105,11 +106,12 @@ class Experiment:
         logged = (event.propensity or 0.0, event.version or 0, bool(event.holdout))
         outcome = self._serve(ledger, event.id, time, arm, *logged)
         if outcome not in (tally.NOTHING, join.REPEAT):
-            self._react(outcome, arm, ts)
+            self._react(outcome, ts)
 
     def reset(self, event: Reset, ts: float) -> None:
         roster = self.learner.roster
         slots = list(roster.slots.values()) if event.arm is None else [self.known_slot(event.arm)]
+        self.learner.conclude()
         roster.forget(slots)
         roster.tallies["reset_at"][slots] = self.ledger.marks[2] if self.ledger else 0
         if not self.window:
@@ -117,21 +119,28 @@ class Experiment:
         self.learner.reallocate(ts)
 
     @property
-    def waiting(self) -> int:
-        """Entries in open windows."""
-        _, open, end, _ = self.ledger.marks if self.ledger and self.window else (0, 0, 0, 0)
-        return end - open
+    def waiting(self) -> bool:
+        """Whether a window or an inquiry is open, so that idle time matters."""
+        return self._has_open_windows() or self.learner.inquiring
 
     def idle(self, seconds: float) -> None:
-        if self.ledger:
+        if self.ledger and self._has_open_windows():
             self.close_windows(self.ledger.pass_idle(seconds, self.window))
+        self.learner.idle(seconds)
+
+    def finish(self) -> None:
+        self.close_windows(math.inf)
+        self.learner.conclude()
+
+    def _has_open_windows(self) -> bool:
+        return bool(self.window and self.ledger and self.ledger.marks[1] < self.ledger.marks[2])
 
     def close_windows(self, now: float) -> None:
         ledger, learner, roster = self.ledger, self.learner, self.learner.roster
         while ledger and self.window:
             ledger.make_room()  # an unmatched reward adds an entry
             tables = (ledger.log, learner.books, roster.tallies, roster.bandit)
-            if not (outcome := join.close_windows(*tables, now, self.window)):
+            if not (outcome := join.close_windows(*tables, now, self.window, ledger.shift)):
                 break
             number = ledger.marks[1] - 1
             if outcome == join.UNMATCHED:
@@ -139,9 +148,8 @@ class Experiment:
                 reason = "unmatched reward: no choice or exposure with its id came in the window"
                 learner.out.append(Reject.of(Refusal("unmatched", reason), *ledger.early(number)))
             else:
-                entry = ledger.entry(number)
-                ts = float(entry["time"]) - ledger.shift + self.window
-                learner.react(outcome, int(entry["arm"]), ts)
+                served = float(ledger.entry(number)["time"]) - ledger.shift
+                learner.react(outcome, served + self.window)
         if ledger:
             ledger.sweep_ids(self.window)
 
@@ -202,9 +210,9 @@ class Experiment:
             self.learner.counts.add("repeats")
         return outcome
 
-    def _react(self, outcome: int, arm: int, ts: float) -> None:
+    def _react(self, outcome: int, ts: float) -> None:
         learner = self.learner
-        learner.react(outcome, arm, ts)
+        learner.react(outcome, ts)
         if outcome == tally.ONLY_CLICKS:
             reason = (
                 f"{learner.name!r} gets far fewer rewards than choices, and none is 0, so it "

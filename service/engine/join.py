@@ -4,7 +4,7 @@ from ...detectors.jit import Table, inlined, kernel
 from ...policies.state import Bandit
 from .. import limits
 from .chains import REWARD, SEEN, SERVED, VOID, Log, append, entry_at, find, key_of
-from .tally import NOTHING, Books, Tally, count, serve
+from .tally import NOTHING, Books, Tally, count, count_served
 
 # What became of an event or a window, beside the outcomes of `tally.count`
 REPEAT, LATE, EARLY, UNMATCHED = range(4, 8)
@@ -28,7 +28,7 @@ def note_served(
         return REPEAT
     entry = append(log, key_of(id_hash, SERVED), SERVED, time, propensity)
     entry.arm, entry.version, entry.holdout = arm, version, holdout
-    return serve(books, bandit, arm)
+    return count_served(books, bandit, arm)
 
 
 @kernel
@@ -61,7 +61,13 @@ def _counts_for(log: Log, reward: int, served_at: float, window: float) -> bool:
 
 @kernel
 def close_windows(
-    log: Log, books: Table[Books], tallies: Table[Tally], bandit: Bandit, now: float, window: float
+    log: Log,
+    books: Table[Books],
+    tallies: Table[Tally],
+    bandit: Bandit,
+    now: float,
+    window: float,
+    shift: float,
 ) -> int:
     """Stops early at an outcome other than NOTHING, which is that of entry `open - 1`."""
     marks = log.marks[0]
@@ -75,7 +81,15 @@ def close_windows(
             )
             current = number >= tallies[entry.arm].reset_at
             outcome = count(
-                books, tallies, bandit, entry.arm, reward, 1.0, entry.time, entry.holdout, current
+                books,
+                tallies,
+                bandit,
+                entry.arm,
+                reward,
+                1.0,
+                entry.time - shift,
+                entry.holdout,
+                current,
             )
             if outcome != NOTHING:
                 return outcome

@@ -1,5 +1,6 @@
 """The learning half of an experiment: trials in, allocations and alerts out."""
 
+import math
 from hashlib import sha256
 from typing import Any
 
@@ -7,13 +8,18 @@ from msgspec.structs import astuple
 
 from ...client.allocation import Allocation, Chooser
 from ...detectors.jit import entry_point, table
-from ...policies.state import GLOBAL_RESTART, LOCAL_RESTART
+from ...policies.scope import weigh
+from ...policies.state import ALL_ARMS, BELIEFS, GLOBAL_RESTART, LOCAL_RESTART
+from .. import limits
 from .definition import Definition
 from .records import Alert, Deleted, Output
 from .roster import Roster
 from .shares import allocate
 from .status import SAMPLE_BUCKETS, SECOND_BUCKETS, Counts
-from .tally import ALARM, Books
+from .tally import ALERT, Books
+
+# Idle seconds until an inquiry is closed: if other arms have had trials in it, and if none has.
+_PATIENCE, _PATIENCE_ALONE = 60.0, 10.0
 
 
 class Learner:
@@ -49,6 +55,7 @@ class Learner:
         books["windowed"], books["unbounded"] = bool(definition.reward_window), definition.unbounded
         roster.follow(definition.recipe())
         roster.declare(definition.arms or list(roster.slots), ts)
+        books["chooses"] = definition.mode == "bandit"
         low, high = definition.bounds
         books["low"], books["span"], books["floor"] = low, high - low, definition.floor
         if (definition.bounds, definition.unbounded) != (before.bounds, before.unbounded):
@@ -64,15 +71,32 @@ class Learner:
             self.chooser = None
             self.out.append(Deleted(self.name))
 
-    def react(self, outcome: int, arm: int, ts: float) -> None:
-        """To an outcome of `tally.count` or `tally.serve`."""
-        if outcome == ALARM:
-            self._alert(arm, ts)
+    def react(self, outcome: int, ts: float) -> None:
+        """To an outcome of the kernels in `tally`."""
+        if outcome == ALERT:
+            self._publish_alerts()
         self.reallocate(ts)
+
+    @property
+    def inquiring(self) -> bool:
+        return bool(self.roster.bandit.core["inquiry"]["open"][0])
+
+    def idle(self, seconds: float) -> None:
+        """With no traffic an alarm's scope gets no clearer, so its alert waits only so long."""
+        if self.inquiring:
+            inquiry = self.roster.bandit.core["inquiry"]
+            inquiry["idle"] += seconds
+            if inquiry["idle"][0] >= (_PATIENCE if inquiry["heard"][0] else _PATIENCE_ALONE):
+                self.conclude()
+
+    def conclude(self) -> None:
+        """Settle an open inquiry on the evidence so far."""
+        if self.inquiring:
+            weigh(self.roster.bandit, math.nan, True)
+            self._publish_alerts()
 
     def reallocate(self, ts: float) -> None:
         if self.definition.mode == "monitor":
-            self.books["due"] = float("inf")
             return
         names, bandit = self.roster.names, self.roster.bandit
         best = entry_point(allocate, self.books, bandit)(self.books, bandit)
@@ -91,24 +115,38 @@ class Learner:
             self.chooser = Chooser(Allocation(self.name, self.version, *fields, ts))
             self.out.append(self.chooser.allocation)
 
-    def _alert(self, arm: int, ts: float) -> None:
+    def _publish_alerts(self) -> None:
+        """One for each arm that alarmed in the inquiry that has just closed, or one for all."""
         roster = self.roster
-        name = roster.names[arm] or ""
-        found = roster.bandit.arms["test"]["found"][arm].item()
-        at, change, before, after, statistic, threshold, change_ts = found
-        memory = int(roster.bandit.core["memory"][0])
-        reset = list(roster.live()) if memory == GLOBAL_RESTART else []
-        reset = [name] if memory == LOCAL_RESTART else reset
-        if not self.definition.reward_window:  # rewards that never came would stay pending
-            roster.bandit.arms["pending"][[roster.slots[name] for name in reset]] = 0
-        roster.tallies["changed_at"][arm] = change_ts
+        core, arms = roster.bandit.core[0], roster.bandit.arms
+        suspects = arms["case"]["suspect"].nonzero()[0].tolist()
+
+        def cut_by(alarmed: list[int]) -> list[int]:
+            if core["memory"] == GLOBAL_RESTART:
+                return list(roster.live().values())
+            return alarmed if core["memory"] in (LOCAL_RESTART, BELIEFS) else []
+
+        if core["inquiry"]["scope"] == ALL_ARMS:
+            self._alert(int(core["inquiry"]["arm"]), None, cut_by(suspects))
+        else:
+            for arm in suspects:
+                self._alert(arm, roster.names[arm], cut_by([arm]))
+
+    def _alert(self, arm: int, name: str | None, reset: list[int]) -> None:
+        roster, window = self.roster, self.definition.reward_window
+        case = roster.bandit.arms[arm]["case"]
+        at, change, before, after, statistic, threshold, change_ts, *_ = case["found"].item()
+        ts = float(case["ts"]) + (window or 0)
+        if not window:  # rewards that never came would stay pending
+            roster.bandit.arms["pending"][reset] = 0
+        roster.tallies["changed_at"][slice(None) if name is None else arm] = change_ts
         low, high = self.definition.bounds
         self.alerts += 1
         alert = Alert(
             experiment=self.name,
             id=f"{self.name}-{self.alerts}",
             arm=name,
-            scope="arm",
+            scope="all" if name is None else "arm",
             direction="up" if after > before else "down",
             before=low + (high - low) * before,
             after=low + (high - low) * after,
@@ -117,7 +155,7 @@ class Learner:
             delay_samples=round(at - change),
             statistic=statistic,
             threshold=threshold,
-            reset=reset,
+            reset=[roster.names[slot] or "" for slot in reset[: limits.BANDIT_ARMS]],
         )
         self.counts.add(f"alerts/{alert.scope}/{alert.direction}")
         self.counts.observe("estimated_samples", SAMPLE_BUCKETS, alert.delay_samples)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ...detectors.jit import table, table_from
 from ...detectors.state import Point
-from ...policies.memory import forget
+from ...policies.memory import reset_arm
 from ...policies.recipe import Recipe
 from ...policies.state import Arm, Bandit, Core, Entry
 from .. import limits
@@ -55,7 +55,7 @@ class Roster:
         self._make_room(len(self.names) + len(new) - len(free))
         for slot, name in zip(free, new, strict=False):
             self.names[slot], self.slots[name] = name, slot
-            forget(self.bandit, slot)
+            reset_arm(self.bandit, slot)
         self.bandit.core["live"] = len(wanted)
         for name in new[len(free) :]:
             self._append(name)
@@ -70,7 +70,7 @@ class Roster:
 
     def forget(self, slots: Iterable[int]) -> None:
         for slot in slots:
-            forget(self.bandit, slot)
+            reset_arm(self.bandit, slot)
 
     def live(self) -> dict[str, int]:
         return {name: slot for name, slot in self.slots.items() if name not in self.retired}
@@ -79,7 +79,7 @@ class Roster:
         slot = self.slots[name] = len(self.names)
         self.names.append(name)
         self.bandit.arms["live"][slot] = True
-        forget(self.bandit, slot)
+        reset_arm(self.bandit, slot)
         return slot
 
     def _free_long_retired(self, ts: float) -> None:
@@ -88,7 +88,7 @@ class Roster:
                 slot = self.slots.pop(name)
                 del self.retired[name]
                 self.names[slot] = None
-                forget(self.bandit, slot)
+                reset_arm(self.bandit, slot)
                 self.bandit.arms[slot] = self.recipe.new_arms(1)[0][0]
                 self.tallies[slot] = table(Tally, 1)[0]
 

@@ -10,7 +10,7 @@ from .tally import Books, hears_only_clicks
 def allocate(books: Table[Books], bandit: Bandit) -> int:
     """Plan the weights, none below the floor. Returns the arm that looks best."""
     book, live = books[0], bandit.core[0].live
-    book.due = plan(bandit)
+    plan(bandit)
     floor = 1 / live if hears_only_clicks(book, 2) else book.floor
     _welcome_newcomers(bandit)
     spare = 0.0

@@ -2,10 +2,10 @@
 
 from ...detectors.jit import Record, Table, inlined, kernel
 from ...policies.state import Bandit
-from ...policies.step import learn
+from ...policies.step import learn, serve, weights_are_stale
 
 # What a trial calls for
-NOTHING, ALARM, NEW_WEIGHTS, ONLY_CLICKS = range(4)
+NOTHING, ALERT, NEW_WEIGHTS, ONLY_CLICKS = range(4)
 
 
 class Books(Record):
@@ -14,9 +14,9 @@ class Books(Record):
     low: float  # rewards are scaled from here to 0
     span: float
     floor: float
-    due: float  # trials, served or learnt, until the weights are planned again
     served: float  # choices and exposures
     trials: float
+    chooses: bool
     unbounded: bool
     windowed: bool
     saw_zero: bool
@@ -66,27 +66,23 @@ def count(
     if not (current and row.live):
         row.pending = max(0.0, row.pending - trials)
         return NOTHING
-    if learn(bandit, arm, scaled, trials, ts):
-        return ALARM
-    return _spend(book, trials)
+    learn(bandit, arm, scaled, trials, ts)
+    return ALERT if bandit.core[0].inquiry.scope else _next_duty(book, bandit)
 
 
 @kernel
-def serve(books: Table[Books], bandit: Bandit, arm: int) -> int:
-    """Count a pull that awaits its reward."""
-    book = books[0]
-    bandit.arms[arm].pending += 1
-    book.served += 1
-    return _spend(book, 1.0)
+def count_served(books: Table[Books], bandit: Bandit, arm: int) -> int:
+    serve(bandit, arm)
+    books[0].served += 1
+    return _next_duty(books[0], bandit)
 
 
 @inlined
-def _spend(book: Books, trials: float) -> int:
-    book.due -= trials
+def _next_duty(book: Books, bandit: Bandit) -> int:
     if book.served >= 100 and book.trials >= 3 and not book.warned and hears_only_clicks(book, 5):
         book.warned = True
         return ONLY_CLICKS
-    return NEW_WEIGHTS if book.due <= 0 else NOTHING
+    return NEW_WEIGHTS if book.chooses and weights_are_stale(bandit) else NOTHING
 
 
 @inlined

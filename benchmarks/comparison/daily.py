@@ -1,0 +1,76 @@
+"""Five arms under a daily cycle that they share, through the kernels that the engine runs."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+
+from driftarm.policies import step
+from driftarm.policies.state import ALL_ARMS
+from driftarm.service.engine.definition import define
+
+MINUTES = 1440
+DAYS = 14
+
+
+def random_profile(random):
+    """A smooth shape of up to four harmonics, or an evening peak, scaled to ±35%."""
+    angle = 2 * np.pi * np.arange(MINUTES) / MINUTES
+    if random.random() < 0.25:
+        shape = np.exp(random.uniform(1, 5) * np.cos(angle + random.uniform(0, 7)))
+    else:
+        waves = range(1, random.integers(2, 6))
+        shape = sum(random.uniform(0.3, 1) * np.sin(k * angle + random.uniform(0, 7)) for k in waves)
+    return 0.65 + 0.7 * (shape - shape.min()) / np.ptp(shape)
+
+
+@numba.njit(nogil=True)
+def play(bandit, rates, per_day, start, chooses, random):
+    """`rates` is by minute and arm. Returns (day, arm or -1 for all) of each alert."""
+    alerts = []
+    for trial in range(len(rates) * per_day // MINUTES):
+        day = trial / per_day
+        arm = step.choose(bandit) if chooses else trial % 5
+        reward = random.random() < rates[int(day * MINUTES), arm]
+        step.learn(bandit, arm, 1.0 * reward, 1.0, start + day * 86400)
+        if bandit.core[0].inquiry.scope == ALL_ARMS:
+            alerts.append((day, -1))
+        elif bandit.core[0].inquiry.scope:
+            alerts.extend([(day, a) for a in range(5) if bandit.arms[a].case.suspect])
+    return alerts
+
+
+def one_run(mode, per_day, seed):
+    """Whether each expectation was met."""
+    random = np.random.default_rng(seed)
+    means = random.uniform(0.014, 0.028, 5)
+    steady = np.tile(random_profile(random), DAYS + 4)[:, None] * means
+    days, leader = np.arange(len(steady)) / MINUTES, means.argmax()
+    halves, stops = DAYS + random.random(), DAYS + 2 + random.random()
+    recipe, start = define({"mode": mode, "arms": list(range(5))}).recipe(), random.uniform(1e9, 2e9)
+
+    def alerts(rates):
+        return play(recipe.start(5, seed), rates, per_day, start, mode == "bandit", random)
+
+    faults = steady * (days < stops)[:, None]
+    faults[days >= halves, leader] /= 2
+    found = alerts(faults)
+    weekends = steady * np.where((days + random.integers(7)) % 7 >= 5, 0.8, 1)[:, None]
+    return {
+        "at most one alert in days 3 to 14": sum(2 <= day < DAYS for day, _ in found) <= 1,
+        "the halved leader is named": [arm for day, arm in found if day > halves][:1] == [leader],
+        "one alert when all clicks stop": [arm for day, arm in found if day > stops] == [-1],
+        "weekends name no arm": all(arm < 0 for day, arm in alerts(weekends[: DAYS * MINUTES]) if day >= 2),
+    }
+
+
+def time_of_day(runs=100):
+    for number, (mode, per_day) in enumerate((m, n) for m in ("monitor", "bandit") for n in (10**5, 10**6)):
+        met = Counter()
+        with ThreadPoolExecutor(2) as pool:
+            for outcome in pool.map(one_run, [mode] * runs, [per_day] * runs, range(runs)):
+                met.update(outcome)
+        if not number:
+            yield ["Traffic", *met]
+        yield [f"{mode}, {per_day:,} a day", *map(str, met.values())]

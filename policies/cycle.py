@@ -1,0 +1,145 @@
+"""The time of day: a factor that all arms share, learnt from event time.
+
+Each day's hourly rates become a few harmonics. The profile is their median over the last week,
+without those that noise could explain. So a day with a real change does not bend it, and traffic
+with no cycle keeps a flat one.
+"""
+
+import math
+from typing import Any
+
+from ..detectors.jit import inlined, kernel
+from .state import DAYS, HARMONICS, HOURS, KNOTS, Cycle
+
+_FEWEST_REWARDS = 200.0  # a thinner day runs on into the next
+_SIGNIFICANT = 8.0  # times the variance of a harmonic's estimate
+_LOWEST_LEVEL = 0.1
+
+
+@inlined
+def level_at(cycle: Cycle, ts: float) -> float:
+    """What a trial counts for at this time; 1 on average."""
+    if not cycle.known:
+        return 1.0
+    position = ts * (KNOTS / 86400)
+    knot = int(position // 1)
+    part = position - knot
+    return 1 + cycle.profile[knot % KNOTS] * (1 - part) + cycle.profile[(knot + 1) % KNOTS] * part
+
+
+@inlined
+def note(cycle: Cycle, total: float, trials: float, ts: float) -> bool:
+    """True if a day has ended, and the profile has moved so far that older evidence is off."""
+    time = ts / 3600
+    hour = int(time // 1)
+    moved = hour != cycle.hour and _advance(cycle, hour)
+    cycle.trials[hour % HOURS] += trials
+    cycle.rewards[hour % HOURS] += total
+    cycle.minutes += trials * (time - hour)
+    cycle.squared_minutes += trials * (time - hour) ** 2
+    return moved
+
+
+@kernel
+def _advance(cycle: Cycle, hour: int) -> bool:
+    """A wild timestamp, or a long pause, counts as no time."""
+    passed = hour - cycle.hour
+    if -2 * HOURS <= passed < 0:
+        return False
+    cycle.hour = hour
+    cycle.hours += passed if 0 < passed <= 2 * HOURS else 0
+    if cycle.hours < HOURS or _sum(cycle.rewards) < _FEWEST_REWARDS:
+        return False
+    _close_day(cycle)
+    # One day alone is believed only if no arm changed in it.
+    moved = (cycle.days > 1 or not cycle.disturbed) and _fit(cycle)
+    for slot in range(HOURS):
+        cycle.trials[slot] = cycle.rewards[slot] = 0.0
+    cycle.hours, cycle.minutes, cycle.squared_minutes = 0, 0.0, 0.0
+    return moved
+
+
+@kernel
+def _close_day(cycle: Cycle) -> None:
+    """Write the day down as harmonics of each hour's rate over the mean rate."""
+    trials, rewards = _sum(cycle.trials), _sum(cycle.rewards)
+    mean, weights, variance = 0.0, 0.0, 0.0
+    for slot in range(HOURS):
+        trust = _trust(cycle, slot, rewards / trials)
+        if trust > 0:
+            mean += trust * cycle.rewards[slot] / cycle.trials[slot]
+            weights += trust
+            variance += trust**2 / (cycle.trials[slot] * rewards / trials)
+    mean /= weights
+    # Where in their hour the trials lie: at its start for hourly counts, all over it for events.
+    centre = cycle.minutes / trials
+    blur = cycle.squared_minutes / trials - centre**2
+    day = cycle.days % DAYS
+    for k in range(HARMONICS):
+        pace = 2 * math.pi * (k + 1) / HOURS
+        cosine = sine = 0.0
+        for slot in range(HOURS):
+            if cycle.trials[slot] > 0:
+                excess = cycle.rewards[slot] / cycle.trials[slot] / mean - 1
+                excess *= _trust(cycle, slot, rewards / trials)
+                cosine += excess * math.cos(pace * (slot + centre))
+                sine += excess * math.sin(pace * (slot + centre))
+        gain = 2 / HOURS * math.exp(pace**2 * blur / 2)
+        cycle.waves[2 * k, day], cycle.waves[2 * k + 1, day] = gain * cosine, gain * sine
+    cycle.days += 1
+    cycle.noise += (2 * variance / HOURS**2 - cycle.noise) / min(cycle.days, DAYS)
+
+
+@inlined
+def _trust(cycle: Cycle, slot: int, rate: float) -> float:
+    """An hour that should see less than a few rewards says little."""
+    return min(1.0, cycle.trials[slot] * rate / 3)
+
+
+@kernel
+def _fit(cycle: Cycle) -> bool:
+    days = min(cycle.days, DAYS)
+    variance = cycle.noise / days * (1.4 if days > 2 else 1.0)  # a median is noisier than a mean
+    for k in range(HARMONICS):
+        cosine, sine = _typical(cycle, 2 * k, days), _typical(cycle, 2 * k + 1, days)
+        power = cosine**2 + sine**2
+        gain = 1 - 2 * variance / power if power > _SIGNIFICANT * variance else 0.0
+        cycle.fitted[2 * k], cycle.fitted[2 * k + 1] = gain * cosine, gain * sine
+    moved, size = 0.0, 0.0
+    for knot in range(KNOTS):
+        excess = 0.0
+        for k in range(HARMONICS):
+            angle = 2 * math.pi * (k + 1) * knot / KNOTS
+            excess += cycle.fitted[2 * k] * math.cos(angle) + cycle.fitted[2 * k + 1] * math.sin(
+                angle
+            )
+        excess = max(excess, _LOWEST_LEVEL - 1)
+        moved += (excess - cycle.profile[knot]) ** 2 / KNOTS
+        size += excess**2
+        cycle.profile[knot] = excess
+    cycle.known = size > 0
+    return moved > 20 * cycle.noise
+
+
+@kernel
+def _typical(cycle: Cycle, wave: int, days: int) -> float:
+    """The median over the days. Two days that disagree are believed only where they overlap."""
+    low, high = -math.inf, math.inf
+    for day in range(days):
+        value, below, above = cycle.waves[wave, day], 0, 0
+        for other in range(days):
+            below += cycle.waves[wave, other] < value
+            above += cycle.waves[wave, other] > value
+        low = max(low, value) if 2 * below < days else low
+        high = min(high, value) if 2 * above < days else high
+    if (high - low) ** 2 > 25 * cycle.noise:
+        return min(max(0.0, low), high)
+    return (low + high) / 2
+
+
+@inlined
+def _sum(hours: Any) -> float:
+    whole = 0.0
+    for slot in range(HOURS):
+        whole += hours[slot]
+    return whole

@@ -1,0 +1,133 @@
+"""Is an alarm one arm's change, or a shift that all arms share?
+
+One arm cannot tell. So its alarm opens an inquiry, which compares each other arm's rewards before
+and after that moment: has it stayed, or has it moved by the same factor?
+"""
+
+import math
+
+from ..detectors.jit import inlined, kernel
+from ..detectors.state import restart
+from . import history
+from .state import ALL_ARMS, ONE_ARM, Arm, Bandit, Inquiry
+
+_SURE = 6.0  # log likelihood ratio
+_FEWEST_REWARDS = 5.0  # that an arm's earlier trials must be worth, for it to be a witness
+_LONGEST = 1500.0  # rewards' worth of trials
+_LONGEST_SECONDS = 12 * 3600.0
+
+
+@inlined
+def testify(bandit: Bandit, row: Arm, total: float, exposure: float, ts: float) -> None:
+    history.add(bandit, row.case, total, exposure, ts)
+    inquiry = bandit.core[0].inquiry
+    inquiry.trials += exposure
+    inquiry.updates += 1
+    inquiry.idle = 0.0
+
+
+@kernel
+def suspect(bandit: Bandit, arm: int, ts: float) -> None:
+    """For an arm whose test has just alarmed."""
+    inquiry, case, found = bandit.core[0].inquiry, bandit.arms[arm].case, bandit.arms[arm].test.found
+    if not inquiry.open:
+        inquiry.open, inquiry.arm, inquiry.since = True, arm, ts
+        inquiry.rate = max(found.before, found.after)
+        inquiry.trials = inquiry.updates = inquiry.idle = inquiry.spent = 0.0
+        history.split_at(bandit, found.change_ts)
+        for row in bandit.arms:
+            row.case.suspect = False
+        case.before_n, case.before_total = found.head, found.head * found.before
+    if not case.suspect:
+        case.suspect, case.found, case.ts = True, found, ts
+        case.split_n, case.split_total = case.n - found.tail, case.total - found.tail * found.after
+
+
+@kernel
+def weigh(bandit: Bandit, ts: float, last_call: bool) -> None:
+    """Close the inquiry, and set its `scope`, if that is clear or a limit is reached."""
+    core, inquiry = bandit.core[0], bandit.core[0].inquiry
+    if 0 < inquiry.updates < core.live / 8 and not last_call:  # so that many arms cost no more
+        return
+    inquiry.updates = 0.0
+    factor = _factor(bandit.arms[inquiry.arm]) if core.watchful else 1.0
+    asked, heard, evidence, power, dissent, more = 0, 0, 0.0, 0.0, False, False
+    for arm in range(len(bandit.arms) if core.watchful else 0):
+        if _is_witness(bandit, arm):
+            row = bandit.arms[arm]
+            asked, heard = asked + 1, heard + (row.case.n > row.case.split_n)
+            ratio, size = _log_ratio(row, factor)
+            evidence, power = evidence + ratio, power + size
+            dissent |= ratio < min(-2 * _SURE, -size / 2)  # this one has clearly stayed
+            more |= can_tell_more(bandit, arm)
+    inquiry.heard = heard
+    all_heard = heard >= 0.9 * asked
+    # Naming an arm wrongly is the worse mistake. So it takes evidence below half its typical
+    # size, which says that the others have come less than a quarter of the way.
+    if dissent or evidence < min(-_SURE, -power / 2):
+        _close(bandit, ONE_ARM)
+    elif evidence > _SURE and all_heard:
+        _close(bandit, ALL_ARMS)
+    elif last_call or not more or _is_overdue(inquiry, ts, all_heard):
+        shared = power > 0.5 and evidence > -power / 2 and 2 * heard >= asked
+        _close(bandit, ALL_ARMS if shared else ONE_ARM)
+
+
+@inlined
+def _is_overdue(inquiry: Inquiry, ts: float, all_heard: bool) -> bool:
+    longest = _LONGEST if all_heard else 4 * _LONGEST
+    return inquiry.trials * inquiry.rate > longest or ts - inquiry.since > _LONGEST_SECONDS
+
+
+@inlined
+def _factor(row: Arm) -> float:
+    """By which the first arm has changed. An alarm picks the moment when a change looks largest,
+    so one standard error is taken off."""
+    case = row.case
+    after = case.total - case.split_total + 0.5
+    expected = (case.n - case.split_n) * (case.before_total + 0.5) / case.before_n + 0.5
+    size = math.log(after / expected)
+    error = math.sqrt(max(0.1, 1 - case.before_total / case.before_n) / max(after, expected))
+    return math.exp(size * max(0.5, 1 - error / abs(size)))
+
+
+@inlined
+def _is_witness(bandit: Bandit, arm: int) -> bool:
+    inquiry, row = bandit.core[0].inquiry, bandit.arms[arm]
+    return arm != inquiry.arm and row.live and row.case.before_n * inquiry.rate >= _FEWEST_REWARDS
+
+
+@inlined
+def can_tell_more(bandit: Bandit, arm: int) -> bool:
+    """Later trials add little once they outnumber the earlier ones."""
+    case = bandit.arms[arm].case
+    return _is_witness(bandit, arm) and case.n - case.split_n < 3 * case.before_n
+
+
+@kernel
+def _log_ratio(row: Arm, factor: float) -> tuple[float, float]:
+    """For "moved by `factor`" against "stayed", and its typical size. Of all the arm's rewards
+    the later ones are a binomial share, which allows for the noise in its earlier rate."""
+    case = row.case
+    n, total = case.n - case.split_n, case.total - case.split_total
+    stayed, moved = n / (n + case.before_n), factor * n / (factor * n + case.before_n)
+    if not 0 < stayed < 1 or not 0 < moved < 1:
+        return 0.0, 0.0
+    later, earlier = math.log(moved / stayed), math.log((1 - moved) / (1 - stayed))
+    ratio = total * later + case.before_total * earlier
+    size = (total + case.before_total) * (moved - stayed) * (later - earlier) / 2
+    noise = row.test.dispersion * max(0.1, 1 - min(1.0, factor) * case.before_total / case.before_n)
+    return ratio / noise, size / noise
+
+
+@kernel
+def _close(bandit: Bandit, scope: int) -> None:
+    core = bandit.core[0]
+    core.inquiry.open, core.inquiry.scope = False, scope
+    core.cycle.disturbed |= scope == ONE_ARM
+    core.due = 0.0
+    for row in bandit.arms:
+        if scope == ALL_ARMS or row.case.suspect:
+            row.case.start_n, row.case.start_total = row.case.split_n, row.case.split_total
+        if scope == ALL_ARMS:
+            restart(row.test)
