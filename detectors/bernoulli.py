@@ -36,7 +36,7 @@ def _evaluate(test: Test, points: Table[Point]) -> bool:
     mean = test.total / test.n
     test.cost_of_one = -math.log(mean) if mean > 0 else _SURPRISE
     test.cost_of_zero = -math.log(1 - mean) if mean < 1 else _SURPRISE
-    base = threshold(test.rule, test.n, test.delta)
+    base = threshold(test.rule, test.n, test.delta) + test.caution
     # A split's penalty falls as its window grows. So the slack is reckoned for windows that are
     # `ahead` samples longer, and holds only that long.
     entropy = mean * test.cost_of_one + (1 - mean) * test.cost_of_zero
@@ -52,7 +52,9 @@ def _evaluate(test: Test, points: Table[Point]) -> bool:
                 continue
             lowest = base + _penalty(test, min(head, tail + ahead), min(head, tail))
             score = (
-                _score(test, points[i], True) / test.dispersion if ceiling > min(lowest / 2, _SUSPICIOUS) else ceiling
+                _score(test, points[i], True) / test.dispersion
+                if ceiling > min(lowest / 2, _SUSPICIOUS)
+                else ceiling
             )
             slack = min(slack, lowest - score)
             if lowest > score > max(_SUSPICIOUS, suspicion):

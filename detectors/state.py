@@ -51,6 +51,7 @@ class Test(Record):
     upper: int
     slope: float  # mean of the latest observation
     slack: float  # the statistic is at least this far below the threshold
+    caution: float  # added to the threshold, until the next restart
     to_alarm: float  # samples until a suspected change would alarm; 0 if none is
     valid_until: float  # the n up to which that holds
     cost_of_one: float  # the most that a 1 can add to the statistic
@@ -80,7 +81,7 @@ def restart(test: Test) -> None:
     """Forget the stream so far."""
     test.start += test.count if test.kind == BERNOULLI_GLR else test.n
     test.n = test.total = test.slope = 0.0
-    test.slack = test.to_alarm = test.cost_of_one = test.cost_of_zero = 0.0
+    test.slack = test.caution = test.to_alarm = test.cost_of_one = test.cost_of_zero = 0.0
     test.origin = test.rise = test.fall = 0.0
     test.count = test.squares = test.previous = test.weight = test.repeats = 0.0
     test.lower = test.upper = test.held = 0

@@ -3,7 +3,7 @@
 from typing import Any
 
 from . import bernoulli, cusum, gaussian, mtest
-from .jit import Table, inlined, kernel
+from .jit import Table, inlined, kernel, threaded
 from .state import BERNOULLI_GLR, GAUSSIAN_GLR, M_TEST, NO_TEST, Point, Test, restart
 
 
@@ -29,7 +29,7 @@ def observe_one(tests: Table[Test], points: Table[Point], total: float, trials: 
     return observe(tests[0], points, total, trials, 0.0)
 
 
-@kernel
+@threaded
 def observe_until_alarm(
     tests: Table[Test], points: Table[Point], totals: Any, trials: Any, start: int
 ) -> int:

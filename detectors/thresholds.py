@@ -13,7 +13,7 @@ def threshold(rule: int, n: float, delta: float) -> float:
     """`practical` and `proved` are from Besson and Kaufmann (arXiv 1902.01575), and grow with n.
     `multiscale` adds each split's `scale_penalty` to a constant that was fitted by simulation."""
     if rule == MULTISCALE:
-        return 4.0 - 1.1 * math.log(delta)
+        return 3.9 - 1.15 * math.log(delta)
     practical = math.log(3) + 1.5 * math.log(n) - math.log(delta)
     if rule == PRACTICAL:
         return practical

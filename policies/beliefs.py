@@ -13,10 +13,10 @@ from .state import STORIES, Arm, Bandit, Belief, Core
 
 _HEAD_START = 300.0  # rewards' worth of trials that are taken to have passed before the first
 _ASSUMED_CHANGES = 0.5  # in the time so far, before any is seen
-_PER_SEEN_CHANGE = 0.14
+_PER_SEEN_CHANGE = 0.3
 _UNSEEN = 0.86  # of the assumed changes, the share that the stories count without evidence
-_DRIFT = 0.002  # variance of slow drift, for each change that is expected
-_SHAPE = 3.0  # a changed arm's rate has a spread of its mean over the root of this
+_DRIFT = 0.002  # variance of slow drift, for each change that is expected; more once some are seen
+_SHAPE = 4.0  # a changed arm's rate has a spread of its mean over the root of this
 _OPTIMISM = 0.63  # and a mean this far from the typical arm's towards the best's
 _SURPRISE = 6.0  # squared standard errors
 
@@ -58,7 +58,7 @@ def update(bandit: Bandit) -> None:
     core.folded, core.remembered, changes = core.t, 0.0, 0.0
     for row in bandit.arms:
         if row.live:
-            _fold(core, row.belief, chance, _DRIFT * expected)
+            _fold(core, row.belief, chance, _DRIFT * (1 + 20 * core.changes) * expected)
             _merge_closest(core, row.belief)
             changes += _summarise(core, row)
     unseen = _UNSEEN * _ASSUMED_CHANGES * math.log(age(core) * core.typical / _HEAD_START)
@@ -78,7 +78,7 @@ def _set_prior(bandit: Bandit) -> None:
             best = max(best, row.belief.rate)
     typical = core.typical = min(max(total / n, 1e-9), 1 - 1e-9)
     mean = typical + _OPTIMISM * (min(best or typical, 2 * typical) - typical) * (1 - typical) ** 2
-    core.prior_n = max(_SHAPE * (1 - mean) / mean, 1.3 / min(mean, 1 - mean))
+    core.prior_n = max(_SHAPE * (1 - mean) / mean, 2.2 / min(mean, 1 - mean))
     core.prior_total = core.prior_n * mean
 
 
@@ -181,9 +181,12 @@ def _summarise(core: Core, row: Arm) -> float:
 
 @kernel
 def doubt_all(bandit: Bandit) -> None:
-    """The arms' means were measured at different levels, so they keep only a rough memory."""
+    """The arms' means were measured at different levels, so they keep only a rough memory, and
+    what looked like changes was the time of day."""
+    bandit.core[0].changes = 0.0
     for row in bandit.arms:
         for story in range(STORIES):
+            row.belief.changes[story] = 0.0
             fade = 1 / (1 + row.belief.total[story] / 100)
             row.belief.n[story] *= fade
             row.belief.total[story] *= fade

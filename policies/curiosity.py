@@ -12,10 +12,10 @@ from . import beliefs
 from .scope import can_tell_more
 from .state import STORIES, Arm, Bandit, Core
 
-_LIFETIME = 0.22  # a finding is taken to pay for this share of the time so far
+_LIFETIME = 0.27  # a finding is taken to pay for this share of the time so far
 _TO_SHARPEN, _TO_TELL_APART = 1.1, 0.46  # scale the two kinds of pulls that test a story
 _LEAD = 5.5  # the leader gets at least this many times any other arm's share
-_ALLOWANCE = 0.002  # of all reward so far: what one alert, or its scope, may cost
+_ALLOWANCE = 0.0015  # of all reward so far: what one alert, or its scope, may cost
 _PROBING = 0.25  # the witnesses' least share, while the scope of an alarm is open
 
 
@@ -90,5 +90,7 @@ def _probe(bandit: Bandit, whole: float, best: float, pulls: float) -> float:
             row = bandit.arms[arm]
             share = added * row.case.before_n / known
             row.planned += share
-            bandit.core[0].inquiry.spent += pulls * share / (whole + added) * (best - row.belief.rate)
+            bandit.core[0].inquiry.spent += (
+                pulls * share / (whole + added) * (best - row.belief.rate)
+            )
     return added

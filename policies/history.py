@@ -10,6 +10,7 @@ from ..detectors.jit import inlined, kernel
 from .state import MOMENTS, Bandit, Case
 
 _REWARDS_APART = 20.0
+_LOOK_BACK = 5 * 86400.0  # further back lies the last weekend, whose end may have gone unseen
 
 
 @inlined
@@ -19,6 +20,8 @@ def add(bandit: Bandit, case: Case, total: float, trials: float, ts: float) -> N
     due = moments.rewards >= _REWARDS_APART and 2 * moments.updates >= bandit.core[0].live
     if due and ts != moments.latest:
         _mark(bandit, ts)
+    pause = ts - moments.latest if moments.trials else 0.0
+    moments.pause = max(moments.pause * 0.998, pause if pause < 86400 else 0.0)
     moments.latest = ts
     moments.updates += 1
     moments.trials += trials
@@ -58,14 +61,18 @@ def split_at(bandit: Bandit, ts: float) -> None:
     """Set what each arm showed before `ts`, and where what it shows after begins. Trials between
     the two nearest moments belong to neither."""
     moments = bandit.core[0].moments
-    before = after = MOMENTS  # which stands for now
+    first = before = after = MOMENTS  # which stands for now
     for i in range(MOMENTS - 1, -1, -1):
         after = i if moments.ts[i] >= ts and moments.at[i] > 0 else after
         before = i if moments.ts[i] <= ts and before == MOMENTS else before
+        first = i if moments.ts[i] >= ts - _LOOK_BACK else first
     for row in bandit.arms:
         case = row.case
         n, total = _sums_at(case, min(before, after))
-        case.before_n, case.before_total = n - case.start_n, max(0.0, total - case.start_total)
+        since = (case.start_n, case.start_total)
+        if 0 < first < before and case.past_n[first] > case.start_n and moments.at[first - 1] > 0:
+            since = _sums_at(case, first)
+        case.before_n, case.before_total = n - since[0], max(0.0, total - since[1])
         case.split_n, case.split_total = _sums_at(case, after)
         if case.split_n < case.start_n:
             case.split_n, case.split_total = case.start_n, case.start_total

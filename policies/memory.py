@@ -3,7 +3,7 @@
 from ..detectors.jit import inlined, kernel
 from ..detectors.state import restart
 from . import beliefs, history
-from .state import DISCOUNT, GLOBAL_RESTART, LOCAL_RESTART, WINDOW, Bandit, Case
+from .state import DISCOUNT, GLOBAL_RESTART, LOCAL_RESTART, WINDOW, Bandit
 
 _FADED = 1e-100  # a discounted count this small is zero, well before it turns subnormal
 

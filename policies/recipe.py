@@ -13,7 +13,7 @@ from .memory import change_memory
 from .state import BELIEFS, LOCAL_RESTART, SETTINGS, Arm, Bandit, Core, Entry
 
 #: Many arms share a process, so each keeps a shorter hull than a detector on its own does.
-ARM_HULL_POINTS = 64
+ARM_HULL_POINTS = 48
 
 
 @dataclass(frozen=True)

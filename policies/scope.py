@@ -12,8 +12,12 @@ from . import history
 from .state import ALL_ARMS, ONE_ARM, Arm, Bandit, Inquiry
 
 _SURE = 6.0  # log likelihood ratio
+_LEAN = 4.0
+_MODEST = math.log(1.55)
+_CAUTION = math.log(10)  # each restart would spend δ again; this makes it a tenth
 _FEWEST_REWARDS = 5.0  # that an arm's earlier trials must be worth, for it to be a witness
 _LONGEST = 1500.0  # rewards' worth of trials
+_SHORTEST_PAUSE = 15.0
 _LONGEST_SECONDS = 12 * 3600.0
 
 
@@ -29,11 +33,16 @@ def testify(bandit: Bandit, row: Arm, total: float, exposure: float, ts: float) 
 @kernel
 def suspect(bandit: Bandit, arm: int, ts: float) -> None:
     """For an arm whose test has just alarmed."""
-    inquiry, case, found = bandit.core[0].inquiry, bandit.arms[arm].case, bandit.arms[arm].test.found
+    inquiry, case, found = (
+        bandit.core[0].inquiry,
+        bandit.arms[arm].case,
+        bandit.arms[arm].test.found,
+    )
     if not inquiry.open:
         inquiry.open, inquiry.arm, inquiry.since = True, arm, ts
         inquiry.rate = max(found.before, found.after)
         inquiry.trials = inquiry.updates = inquiry.idle = inquiry.spent = 0.0
+        inquiry.alarm_n, inquiry.alarm_total = case.n, case.total
         history.split_at(bandit, found.change_ts)
         for row in bandit.arms:
             row.case.suspect = False
@@ -41,6 +50,8 @@ def suspect(bandit: Bandit, arm: int, ts: float) -> None:
     if not case.suspect:
         case.suspect, case.found, case.ts = True, found, ts
         case.split_n, case.split_total = case.n - found.tail, case.total - found.tail * found.after
+        if arm == inquiry.arm and bandit.core[0].watchful:
+            inquiry.factor = _factor(bandit.arms[arm])
 
 
 @kernel
@@ -51,26 +62,56 @@ def weigh(bandit: Bandit, ts: float, last_call: bool) -> None:
         return
     inquiry.updates = 0.0
     factor = _factor(bandit.arms[inquiry.arm]) if core.watchful else 1.0
-    asked, heard, evidence, power, dissent, more = 0, 0, 0.0, 0.0, False, False
+    asked, heard, evidence, power, stayed, more = 0, 0, 0.0, 0.0, 0, False
     for arm in range(len(bandit.arms) if core.watchful else 0):
         if _is_witness(bandit, arm):
             row = bandit.arms[arm]
             asked, heard = asked + 1, heard + (row.case.n > row.case.split_n)
             ratio, size = _log_ratio(row, factor)
             evidence, power = evidence + ratio, power + size
-            dissent |= ratio < min(-2 * _SURE, -size / 2)  # this one has clearly stayed
+            if ratio < min(-2 * _SURE, -size / 2):  # this one has clearly stayed
+                stayed += 1 if ratio > -8 * _SURE else len(bandit.arms)
             more |= can_tell_more(bandit, arm)
     inquiry.heard = heard
-    all_heard = heard >= 0.9 * asked
+    all_heard, dissent = heard >= 0.9 * asked, stayed > 0 and 2 * stayed >= asked
     # Naming an arm wrongly is the worse mistake. So it takes evidence below half its typical
-    # size, which says that the others have come less than a quarter of the way.
-    if dissent or evidence < min(-_SURE, -power / 2):
-        _close(bandit, ONE_ARM)
-    elif evidence > _SURE and all_heard:
+    # size, which says that the others have come less than a quarter of the way. Where rates are
+    # known to move together it takes more: for a modest shift, and from the arm's fresh trials.
+    wary = (core.cycle.known or inquiry.ever_shared) and core.live > 1
+    lean = _LEAN if wary and abs(math.log(factor)) < _MODEST else 0.0
+    support = _fresh_support(bandit.arms[inquiry.arm], inquiry) if wary else math.inf
+    inquiry.doubted = support < _LEAN
+    overdue = last_call or _is_overdue(inquiry, ts, all_heard)
+    if evidence > _SURE and all_heard and not dissent:
         _close(bandit, ALL_ARMS)
-    elif last_call or not more or _is_overdue(inquiry, ts, all_heard):
-        shared = power > 0.5 and evidence > -power / 2 and 2 * heard >= asked
-        _close(bandit, ALL_ARMS if shared else ONE_ARM)
+    elif support < (0 if overdue else -_SURE):
+        bandit.arms[inquiry.arm].case.suspect = False
+        _close(bandit, ONE_ARM)
+    elif inquiry.doubted and not overdue:
+        return
+    elif dissent or evidence < min(-_SURE - lean, -power / 2):
+        _close(bandit, ONE_ARM)
+    elif overdue or not more:
+        shared = (lean > 0 and evidence > -lean) or (power > 0.5 and evidence > -power / 2)
+        _close(bandit, ALL_ARMS if shared and 2 * heard >= asked else ONE_ARM)
+
+
+@inlined
+def _fresh_support(row: Arm, inquiry: Inquiry) -> float:
+    """The log likelihood ratio of the change, from the trials since the alarm alone."""
+    case, factor = row.case, inquiry.factor
+    rate = (case.before_total + 0.5) / (case.before_n + 1)
+    n, total = case.n - inquiry.alarm_n, case.total - inquiry.alarm_total
+    ratio = total * math.log(factor) - n * rate * (factor - 1)
+    return ratio / (row.test.dispersion * max(0.1, 1 - rate))
+
+
+@kernel
+def patience(bandit: Bandit) -> float:
+    """Seconds without any trial after which an open inquiry will get no clearer."""
+    core = bandit.core[0]
+    usual = 3 * core.moments.pause if core.inquiry.heard else 0.0
+    return min(max(_SHORTEST_PAUSE, usual), _LONGEST_SECONDS)
 
 
 @inlined
@@ -100,7 +141,9 @@ def _is_witness(bandit: Bandit, arm: int) -> bool:
 @inlined
 def can_tell_more(bandit: Bandit, arm: int) -> bool:
     """Later trials add little once they outnumber the earlier ones."""
-    case = bandit.arms[arm].case
+    inquiry, case = bandit.core[0].inquiry, bandit.arms[arm].case
+    if arm == inquiry.arm:
+        return inquiry.doubted
     return _is_witness(bandit, arm) and case.n - case.split_n < 3 * case.before_n
 
 
@@ -125,9 +168,11 @@ def _close(bandit: Bandit, scope: int) -> None:
     core = bandit.core[0]
     core.inquiry.open, core.inquiry.scope = False, scope
     core.cycle.disturbed |= scope == ONE_ARM
+    core.inquiry.ever_shared |= scope == ALL_ARMS
     core.due = 0.0
     for row in bandit.arms:
         if scope == ALL_ARMS or row.case.suspect:
             row.case.start_n, row.case.start_total = row.case.split_n, row.case.split_total
         if scope == ALL_ARMS:
             restart(row.test)
+            row.test.caution = _CAUTION

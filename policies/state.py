@@ -16,7 +16,7 @@ UNDECIDED, ONE_ARM, ALL_ARMS = range(3)
 
 HOURS, HARMONICS, DAYS, KNOTS = 24, 11, 7, 48
 STORIES = 8
-MOMENTS = 14
+MOMENTS = 16
 
 
 class Cycle(Record):
@@ -41,10 +41,15 @@ class Inquiry(Record):
     """Into the scope of an alarm."""
 
     open: bool
+    ever_shared: bool  # whether one has found a shift of all arms
     scope: int
     arm: int  # that alarmed first
     since: float
     rate: float  # the higher of its two
+    factor: float  # by which it seemed to change
+    alarm_n: float  # its running sums then
+    alarm_total: float
+    doubted: bool  # whether its fresh trials have yet to bear the alarm out
     spent: float  # rewards given up to probe
     trials: float
     updates: float  # since it was last weighed
@@ -59,6 +64,7 @@ class Moments(Record):
     at: Annotated[Any, ("<f8", MOMENTS)]  # `trials` then
     trials: float
     latest: float  # ts
+    pause: float  # the longest between recent trials
     rewards: float  # since the newest moment
     updates: float
 

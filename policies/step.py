@@ -43,6 +43,7 @@ def learn(bandit: Bandit, arm: int, total: float, trials: float, ts: float) -> b
     row.pending = max(0.0, row.pending - trials)
     core.due -= trials
     core.inquiry.scope = UNDECIDED
+    stalled = core.inquiry.open and ts - core.moments.latest > scope.patience(bandit)
     if core.watchful:
         row.test.level = 1.0 if math.isnan(ts) else _follow_time_of_day(bandit, total, trials, ts)
         scope.testify(bandit, row, total, trials * row.test.level, ts)
@@ -58,7 +59,7 @@ def learn(bandit: Bandit, arm: int, total: float, trials: float, ts: float) -> b
         scope.suspect(bandit, arm, ts)
         memory.react_to_alarm(bandit, arm)
     if core.inquiry.open:
-        scope.weigh(bandit, ts, False)
+        scope.weigh(bandit, ts, stalled)
     return alarm
 
 

@@ -4,13 +4,22 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks.comparison import detection, regret
+from benchmarks.comparison import closed_loop, daily, detection, regret
 from driftarm.lab.plots import plot_simulation
 from driftarm.lab.problems import PAPERS
 from driftarm.lab.simulate import simulate
 
 DOCS = Path(__file__).parents[2] / "docs"
-TABLES = [regret.papers, detection.false_alarms, detection.delay_bound]
+TABLES = [
+    regret.clicks,
+    closed_loop.through_the_engine,
+    daily.time_of_day,
+    detection.delay_against_adwin,
+    detection.long_streams,
+    detection.false_alarms,
+    detection.delay_bound,
+    regret.papers,
+]
 
 for make_rows in TABLES:
     name = make_rows.__name__

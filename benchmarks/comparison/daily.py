@@ -21,7 +21,9 @@ def random_profile(random):
         shape = np.exp(random.uniform(1, 5) * np.cos(angle + random.uniform(0, 7)))
     else:
         waves = range(1, random.integers(2, 6))
-        shape = sum(random.uniform(0.3, 1) * np.sin(k * angle + random.uniform(0, 7)) for k in waves)
+        shape = sum(
+            random.uniform(0.3, 1) * np.sin(k * angle + random.uniform(0, 7)) for k in waves
+        )
     return 0.65 + 0.7 * (shape - shape.min()) / np.ptp(shape)
 
 
@@ -48,7 +50,10 @@ def one_run(mode, per_day, seed):
     steady = np.tile(random_profile(random), DAYS + 4)[:, None] * means
     days, leader = np.arange(len(steady)) / MINUTES, means.argmax()
     halves, stops = DAYS + random.random(), DAYS + 2 + random.random()
-    recipe, start = define({"mode": mode, "arms": list(range(5))}).recipe(), random.uniform(1e9, 2e9)
+    recipe, start = (
+        define({"mode": mode, "arms": list(range(5))}).recipe(),
+        random.uniform(1e9, 2e9),
+    )
 
     def alerts(rates):
         return play(recipe.start(5, seed), rates, per_day, start, mode == "bandit", random)
@@ -61,12 +66,16 @@ def one_run(mode, per_day, seed):
         "at most one alert in days 3 to 14": sum(2 <= day < DAYS for day, _ in found) <= 1,
         "the halved leader is named": [arm for day, arm in found if day > halves][:1] == [leader],
         "one alert when all clicks stop": [arm for day, arm in found if day > stops] == [-1],
-        "weekends name no arm": all(arm < 0 for day, arm in alerts(weekends[: DAYS * MINUTES]) if day >= 2),
+        "weekends name no arm": all(
+            arm < 0 for day, arm in alerts(weekends[: DAYS * MINUTES]) if day >= 2
+        ),
     }
 
 
 def time_of_day(runs=100):
-    for number, (mode, per_day) in enumerate((m, n) for m in ("monitor", "bandit") for n in (10**5, 10**6)):
+    for number, (mode, per_day) in enumerate(
+        (m, n) for m in ("monitor", "bandit") for n in (10**5, 10**6)
+    ):
         met = Counter()
         with ThreadPoolExecutor(2) as pool:
             for outcome in pool.map(one_run, [mode] * runs, [per_day] * runs, range(runs)):

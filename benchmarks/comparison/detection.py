@@ -1,8 +1,12 @@
+import json
 import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
-from driftarm.detectors import make_detector
+from benchmarks.measure import peer
+from driftarm.detectors import BGLR, make_detector
 from driftarm.detectors.thresholds import RULES, threshold
 
 STEADY = 20_000
@@ -59,3 +63,50 @@ def delay_bound(runs=500, limit=80_000):
                 bound_on_delay(rule, after - before, 0.05, limit),
             ]
         yield row
+
+
+SHIFTS = [
+    (0.5, 0.9),
+    (0.5, 0.6),
+    (0.5, 0.53),
+    (0.02, 0.03),
+    (0.02, 0.01),
+    (0.002, 0.004),
+    (0.001, 0.05),
+]
+
+
+def delay_against_adwin(runs=500, limit=80_000):
+    adwin = peer("adwin_delay", json.dumps({"shifts": SHIFTS, "runs": runs, "limit": limit}))
+    yield ["Shift", "`multiscale`", "`practical`", "ADWIN", "÷ `practical`", "÷ ADWIN"]
+    ratios = []
+    for (before, after), theirs in zip(SHIFTS, adwin, strict=True):
+        ours, practical = (
+            np.median(list(delays(f"bglr:threshold={rule}", before, after, runs, limit)))
+            for rule in ("multiscale", "practical")
+        )
+        ratios.append((ours / practical, ours / theirs))
+        medians = (f"{median:,.0f}" for median in (ours, practical, theirs))
+        yield [f"{before} → {after}", *medians, *(f"{ratio:.2f}" for ratio in ratios[-1])]
+    yield ["geometric mean", "", "", "", *(f"{x:.2f}" for x in np.exp(np.log(ratios).mean(axis=0)))]
+
+
+def long_streams():
+    def alarms(rate, length, seed):
+        detector, random = BGLR(), np.random.default_rng(seed)
+        return any(detector.scan(random.random(10**5) < rate) for _ in range(length // 10**5))
+
+    rates = (0.001, 0.02, 0.5)
+    yield ["Samples (streams)", *(f"rate {rate}" for rate in rates), "ADWIN, rate 0.5"]
+    for length, streams, adwin_streams in ((10**5, 4000, 300), (10**6, 1000, 100), (10**7, 400, 0)):
+        with ThreadPoolExecutor() as pool:
+            shares = [
+                np.mean(list(pool.map(partial(alarms, rate, length), range(streams))))
+                for rate in rates
+            ]
+        theirs = (
+            f"{peer('adwin_false_alarms', length, adwin_streams):.0%} of {adwin_streams}"
+            if adwin_streams
+            else "not run"
+        )
+        yield [f"{length:,} ({streams:,})", *(f"{share:.2%}" for share in shares), theirs]

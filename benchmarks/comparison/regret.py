@@ -1,5 +1,12 @@
+from statistics import geometric_mean
+
+import numpy as np
+
+from driftarm.lab.click_problems import KINDS, click_problem
 from driftarm.lab.problems import PAPERS
 from driftarm.lab.simulate import simulate
+
+RIVALS = ("auto", "glr-klucb", "glr-klucb:restart=local")
 
 # On the first three problems. † marks SMPyBandits 0.9.7 run again.
 PUBLISHED = {
@@ -30,3 +37,20 @@ def papers():
         for column, figure in enumerate(published):
             regrets[column] += f" ({figure})"
         yield [f"`{policy}`", *regrets]
+
+
+def clicks(scenarios=10, runs=6):
+    """The scenarios are others than those that `auto` was fitted to."""
+    yield ["Kind", "`auto`", "tuned GLR-klUCB", "Ratio", "Worst ratio"]
+    ratios = []
+    for kind in KINDS:
+        ours, tuned = np.zeros((2, scenarios))
+        for seed in range(scenarios):
+            regrets = [
+                simulate(click_problem(kind, seed), policy, runs).regret for policy in RIVALS
+            ]
+            ours[seed], tuned[seed] = regrets[0], min(regrets[1:])
+        ratios.append(geometric_mean(ours / tuned))
+        figures = [f"{ours.mean():,.0f}", f"{tuned.mean():,.0f}", f"{ratios[-1]:.2f}"]
+        yield [kind, *figures, f"{max(ours / tuned):.2f}"]
+    yield ["geometric mean", "", "", f"{geometric_mean(ratios):.2f}", ""]

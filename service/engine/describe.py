@@ -17,8 +17,8 @@ def describe(experiment: Experiment) -> Status:
         rows["live"],
         tallies["trials"],
         tallies["reward"],
-        rows["n"],
-        rows["total"],
+        rows["n"] + rows["belief"]["new_n"],
+        rows["total"] + rows["belief"]["new_total"],
         tallies["changed_at"],
     )
     arms = [

@@ -124,9 +124,10 @@ class Experiment:
         return self._has_open_windows() or self.learner.inquiring
 
     def idle(self, seconds: float) -> None:
-        if self.ledger and self._has_open_windows():
-            self.close_windows(self.ledger.pass_idle(seconds, self.window))
-        self.learner.idle(seconds)
+        if self.ledger and self.window:
+            self.close_windows(self.ledger.pass_idle(seconds, self.window + self.learner.patience))
+        else:
+            self.learner.idle(seconds)
 
     def finish(self) -> None:
         self.close_windows(math.inf)
@@ -152,6 +153,8 @@ class Experiment:
                 learner.react(outcome, served + self.window)
         if ledger:
             ledger.sweep_ids(self.window)
+            if self.window:
+                learner.no_trials_until(now - ledger.shift - self.window)
 
     def known_slot(self, arm: Name) -> int:
         slot = self.learner.roster.slots.get(str(arm))

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 
 from ...client.allocation import Allocation, Chooser
 from ...detectors.jit import entry_point, table
-from ...policies.scope import weigh
+from ...policies.scope import patience, weigh
 from ...policies.state import ALL_ARMS, BELIEFS, GLOBAL_RESTART, LOCAL_RESTART
 from .. import limits
 from .definition import Definition
@@ -17,9 +17,6 @@ from .roster import Roster
 from .shares import allocate
 from .status import SAMPLE_BUCKETS, SECOND_BUCKETS, Counts
 from .tally import ALERT, Books
-
-# Idle seconds until an inquiry is closed: if other arms have had trials in it, and if none has.
-_PATIENCE, _PATIENCE_ALONE = 60.0, 10.0
 
 
 class Learner:
@@ -81,13 +78,19 @@ class Learner:
     def inquiring(self) -> bool:
         return bool(self.roster.bandit.core["inquiry"]["open"][0])
 
+    @property
+    def patience(self) -> float:
+        return patience(self.roster.bandit) if self.inquiring else 0.0
+
     def idle(self, seconds: float) -> None:
-        """With no traffic an alarm's scope gets no clearer, so its alert waits only so long."""
-        if self.inquiring:
-            inquiry = self.roster.bandit.core["inquiry"]
-            inquiry["idle"] += seconds
-            if inquiry["idle"][0] >= (_PATIENCE if inquiry["heard"][0] else _PATIENCE_ALONE):
-                self.conclude()
+        inquiry = self.roster.bandit.core["inquiry"]
+        inquiry["idle"] += seconds
+        if inquiry["idle"][0] > self.patience:
+            self.conclude()
+
+    def no_trials_until(self, ts: float) -> None:
+        if self.inquiring and ts - self.roster.bandit.core["moments"]["latest"][0] > self.patience:
+            self.conclude()
 
     def conclude(self) -> None:
         """Settle an open inquiry on the evidence so far."""

@@ -33,3 +33,23 @@ def bglr_alarms(totals, trials, threshold):
                 alarms.append((seen[end - 1], seen[start + scores.argmax()]))
                 start = end
     return alarms
+
+
+def hull_vertices(sums):
+    """Splits that some line through them leaves the whole running sum on one side of."""
+    path = np.r_[0, sums]
+    for s in range(1, len(sums)):
+        back = (path[s] - path[:s]) / np.arange(s, 0, -1)
+        ahead = (path[s + 1 :] - path[s]) / np.arange(1, len(path) - s)
+        if back.max() < ahead.min() or back.min() > ahead.max():
+            yield s
+
+
+def first_multiscale_alarm(values, delta):
+    for n in range(2, len(values) + 1):
+        w = np.minimum(np.arange(1, n), np.arange(n - 1, 0, -1))
+        limits = 3.9 - 1.15 * np.log(delta) + 1.25 * np.log(n / w) + np.log(1 + np.log(w))
+        over = split_scores(values[:n], np.ones(n)) >= limits
+        if over.any() and any(over[s - 1] for s in hull_vertices(np.cumsum(values[:n]))):
+            return n
+    return None

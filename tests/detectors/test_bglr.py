@@ -80,3 +80,25 @@ def test_at_most_delta_of_steady_streams_ever_alarm(rule, rate):
         for _ in range(600)
     )
     assert np.mean([bool(BGLR(0.1, rule).scan(stream)) for stream in streams]) <= 0.12
+
+
+@pytest.mark.parametrize("kind", ["binary", "real"])
+def test_multiscale_follows_its_formula(kind):
+    for seed in range(60):
+        values = random_stream(seed, kind)[0]
+        alarms = BGLR(0.3).scan(values)
+        assert (alarms[0].at if alarms else None) == naive.first_multiscale_alarm(values, 0.3)
+
+
+@pytest.mark.parametrize("rate", [0.002, 0.02, 0.5])
+def test_skipping_evaluations_moves_no_multiscale_alarm(rate):
+    for seed in range(6):
+        values = np.random.default_rng(seed).random(20_000) < np.repeat(
+            [rate, rate + 0.08 * rate**0.5], 10_000
+        )
+        unskipped, alarms = BGLR(0.5), []
+        slack = unskipped.tests["slack"]
+        for value in values.tolist():
+            slack[0] = 0
+            alarms += filter(None, [unskipped.update(float(value))])
+        assert BGLR(0.5).scan(values) == alarms

@@ -3,6 +3,7 @@
 import json
 
 import msgspec
+from numpy.lib.recfunctions import repack_fields
 
 from driftarm.service.engine.engine import Engine
 from driftarm.service.engine.records import Batch, Tick
@@ -20,9 +21,13 @@ def of_type(records, kind):
     return [record for record in records if record.get("type") == kind]
 
 
+def contents(bandit):
+    return [repack_fields(rows, recurse=True).tobytes() for rows in bandit]
+
+
 def state_of(engine):
     return {name: engine.status(name) for name in engine.experiments}, {
-        name: [rows.tolist() for rows in experiment.learner.roster.bandit]
+        name: contents(experiment.learner.roster.bandit)
         for name, experiment in engine.experiments.items()
     }
 

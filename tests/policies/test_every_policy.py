@@ -8,7 +8,7 @@ import pytest
 from driftarm.lab.scenario import Scenario
 from driftarm.lab.simulate import simulate
 from driftarm.policies import POLICIES, make_policy
-from tests.engine.rig import Rig
+from tests.engine.rig import Rig, contents
 
 pytestmark = pytest.mark.parametrize("name", POLICIES)
 
@@ -45,6 +45,7 @@ def test_an_idle_arms_index_is_current(name):
     policy.update(1, 0, trials=100)
     for step in range(20_000):
         policy.update(0, step % 2)
+    policy.choose()
     assert (policy.bandit.arms["n"][1] < 1e-6) == (name in FORGETFUL)
     if name in FORGETFUL:
         assert policy.weights()[1] > 0.3
@@ -99,7 +100,7 @@ def test_a_bad_update_raises_and_changes_nothing(name, arguments, word):
     policy = make(name)
     with pytest.raises(ValueError, match=word):
         policy.update(*arguments)
-    assert [rows.tolist() for rows in policy.bandit] == [r.tolist() for r in make(name).bandit]
+    assert contents(policy.bandit) == contents(make(name).bandit)
 
 
 def test_a_bad_parameter_raises(name):
