@@ -59,6 +59,7 @@ def demo(
     port: Annotated[int, Option(help="The HTTP port; 0 takes a free one.")] = 0,
     kafka: Kafka = None,
     prefix: Annotated[str, Option(help="Names the topics and the group.")] = "driftarm-demo",
+    url: Annotated[str | None, _text("Send the traffic to this running service.")] = None,
 ) -> None:
     """Watch the service under simulated traffic, as the best arm fails."""
     from rich.console import Console
@@ -69,7 +70,7 @@ def demo(
 
     log_as_json(logging.WARNING)
     settings = read_settings(port=port, kafka=kafka, prefix=prefix, partitions=1)
-    _run(demo(settings, keep, Console(highlight=False, soft_wrap=True)))
+    _run(demo(settings, url, keep, Console(highlight=False, soft_wrap=True)))
 
 
 def _run(work: Coroutine[Any, Any, None]) -> None:

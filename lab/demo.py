@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from contextlib import nullcontext
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,12 +21,15 @@ _ROUND_SECONDS = 0.04
 _BAR = 40
 
 
-async def demo(settings: Settings, keep: bool, console: Console) -> None:
-    console.print("Starting the service. The first start compiles its kernels.", style="dim")
+async def demo(settings: Settings, url: str | None, keep: bool, console: Console) -> None:
+    """With a `url`, the traffic goes to a service that is running already."""
+    if not url:
+        console.print("Starting the service. The first start compiles its kernels.", style="dim")
     token = settings.token.get_secret_value() if settings.token else None
     with TemporaryDirectory() as state, stopped_by_signal() as stop:
+        own = settings.model_copy(update={"state": Path(state)})
         async with (
-            running(settings.model_copy(update={"state": Path(state)}), {}) as url,
+            nullcontext(url) if url else running(own, {}) as url,
             httpx.AsyncClient(
                 base_url=url,
                 headers={"Authorization": f"Bearer {token}"} if token else {},
@@ -33,7 +37,7 @@ async def demo(settings: Settings, keep: bool, console: Console) -> None:
                 trust_env=False,
             ) as http,
         ):
-            console.print(f"It runs at {url}\n")
+            console.print(f"Its live page is at {url}\n")
             try:
                 await _play(Traffic(http), keep, stop, console)
             except httpx.HTTPError as error:

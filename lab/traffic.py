@@ -11,7 +11,7 @@ from msgspec import json
 from ..service.errors import Problem
 
 EXPERIMENT = "demo"
-RATES = {"red": 0.040, "green": 0.028, "blue": 0.012}
+RATES = {"blue": 0.040, "yellow": 0.028, "green": 0.012}
 FAILED_RATE = 0.005
 VISITS = 500  # in one round
 

@@ -15,7 +15,7 @@ from .state import STORIES, Arm, Bandit, Core
 _LIFETIME = 0.27  # a finding is taken to pay for this share of the time so far
 _TO_SHARPEN, _TO_TELL_APART = 1.1, 0.46  # scale the two kinds of pulls that test a story
 _LEAD = 5.5  # the leader gets at least this many times any other arm's share
-_ALLOWANCE = 0.0015  # of all reward so far: what one alert, or its scope, may cost
+_ALLOWANCE = 0.0015  # of all reward so far: what an alarm, its scope or its verdict may cost
 _PROBING = 0.25  # the witnesses' least share, while the scope of an alarm is open
 
 
@@ -31,8 +31,9 @@ def plan(bandit: Bandit, pulls: float) -> float:
         if row.live and row.belief.rate < best:
             wanted = _worth_pulling(core, row, best, lifetime)
             # Beliefs leave a failing arm before its test is sure. Users want the alert, too.
-            if row.test.to_alarm * (best - row.belief.rate) < allowance:
-                wanted = max(wanted, row.test.to_alarm)
+            for proof in (row.test.to_alarm, row.owed):
+                if proof * (best - row.belief.rate) < allowance:
+                    wanted = max(wanted, proof)
             row.planned = min(1.0, max(0.0, wanted - row.pending) / pulls)
             others, most = others + row.planned, max(most, row.planned)
     whole = others

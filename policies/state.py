@@ -147,6 +147,7 @@ class Arm(Record):
     pending: float  # pulls that await feedback
     since: float  # `t` at the last restart
     preference: float  # EXP3's w / Σw
+    owed: float  # pulls that the engine wants, to test an alert again
     weight: float  # share of the next pulls
     planned: float  # scratch, while weights are planned
     test: Test

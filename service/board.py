@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ..client.allocation import Allocation, Chooser
 from .engine.engine import Engine
 from .engine.status import Status
+from .engine.timeline import CHARTED_ARMS, Timeline
 
 RECENT = 1000  # alerts and rejects that are kept
 _PAGE_ARMS = 500  # so that a page fits in a Kafka message
@@ -30,9 +31,11 @@ class Reporter:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._pages: dict[str, int] = {}
+        self._sampled: dict[str, object] = {}  # the last sample of each published timeline
 
     def report(self, names: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
         for name in names:
+            yield from self._timeline(name)
             before, pages = self._pages.pop(name, 1), 0
             if status := self._engine.status(name):
                 pages = self._pages[name] = max(1, -(-len(status.arms) // _PAGE_ARMS))
@@ -40,6 +43,17 @@ class Reporter:
                     arms = status.arms[page * _PAGE_ARMS : (page + 1) * _PAGE_ARMS]
                     yield f"{page}/{name}", msgpack.encode(_Page(pages, replace(status, arms=arms)))
             yield from ((f"{page}/{name}", None) for page in range(pages, before))
+
+    def _timeline(self, name: str) -> Iterator[tuple[str, bytes | None]]:
+        experiment, published = self._engine.experiments.get(name), self._sampled.pop(name, None)
+        if experiment and len(samples := experiment.learner.timeline.samples) > 1:
+            self._sampled[name] = samples[-1]
+            if samples[-1] is not published:
+                learner = experiment.learner
+                charted = learner.roster.names[:CHARTED_ARMS]
+                yield f"timeline/{name}", msgpack.encode((learner.timeline, charted))
+        elif published or not experiment:
+            yield f"timeline/{name}", None
 
 
 class Board:
@@ -85,6 +99,12 @@ class Board:
             if encoded := self._pages.get(f"{page}/{name}"):
                 first.status.arms += _decode_page(encoded).status.arms
         return first.status
+
+    def timeline(self, name: str) -> dict[str, Any]:
+        if encoded := self._pages.get(f"timeline/{name}"):
+            timeline, names = msgpack.decode(encoded, type=tuple[Timeline, list[str | None]])
+            return timeline.series(names)
+        return Timeline().series([])
 
     def statuses(self, names: Iterable[str]) -> Iterator[Status]:
         return filter(None, map(self.status, sorted(names)))

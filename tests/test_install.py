@@ -23,9 +23,9 @@ def test_the_demo_runs_from_a_wheel_installed_elsewhere(tmp_path):
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
 
     story = subprocess.check_output([python.with_name("driftarm"), "demo"], cwd=tmp_path, text=True)
-    before, after = story.split("ALERT  red went down")
-    assert "red, fails" in before
-    assert int(re.findall(r"green +(\d+)%", after)[-1]) > 70
+    before, after = story.split("ALERT  blue went down")
+    assert "blue, fails" in before
+    assert int(re.findall(r"yellow +(\d+)%", after)[-1]) > 70
     assert int(re.search(r"clicks won \(\+(\d+)%", after)[1]) > 30
 
 

@@ -52,6 +52,7 @@ class EmbeddedServer(Backend):
             async with self._committed:
                 await self._serve(submissions)
             self.metrics.progress.labels("0").set_to_current_time()
+            self.metrics.lag.labels("0").set(sum(len(waiting.events) for waiting in self._queue))
         async with self._committed:
             await self._try_commit([], snapshot=True)
 

@@ -141,8 +141,8 @@ class Engine:
             experiment.reset(event, ts)
         elif isinstance(event, Delete):
             self._delete(event.experiment)
-        elif isinstance(event, Truth) and event.arm is not None:
-            experiment.known_slot(event.arm)
+        elif isinstance(event, Truth):
+            experiment.truth(event, ts)
 
     def _define(self, name: str, definition: Definition, ts: float) -> None:
         if name not in self.experiments:

@@ -8,8 +8,9 @@ from ...client.allocation import NoEligibleArm
 from ...detectors.jit import entry_point
 from .. import limits
 from . import join, tally
+from .alerting import end_retests, note_truth
 from .definition import Definition
-from .events import Choose, Exposure, Name, Reset, Reward, check_name
+from .events import Choose, Exposure, Name, Reset, Reward, Truth, check_name
 from .learner import Learner
 from .ledger import Ledger, hash_id
 from .records import Cursor, Output, Refusal, Reject
@@ -110,13 +111,19 @@ class Experiment:
 
     def reset(self, event: Reset, ts: float) -> None:
         roster = self.learner.roster
-        slots = list(roster.slots.values()) if event.arm is None else [self.known_slot(event.arm)]
+        slots = list(roster.slots.values()) if event.arm is None else [self._known_slot(event.arm)]
         self.learner.conclude()
+        end_retests(
+            self.learner, slice(slots[0], slots[0] + 1) if len(slots) == 1 else slice(None), ts
+        )
         roster.forget(slots)
         roster.tallies["reset_at"][slots] = self.ledger.marks[2] if self.ledger else 0
         if not self.window:
             roster.bandit.arms["pending"][slots] = 0
         self.learner.reallocate(ts)
+
+    def truth(self, event: Truth, ts: float) -> None:
+        note_truth(self.learner, None if event.arm is None else self._slot(event.arm), ts)
 
     @property
     def waiting(self) -> bool:
@@ -156,7 +163,7 @@ class Experiment:
             if self.window:
                 learner.no_trials_until(now - ledger.shift - self.window)
 
-    def known_slot(self, arm: Name) -> int:
+    def _known_slot(self, arm: Name) -> int:
         slot = self.learner.roster.slots.get(str(arm))
         if slot is None:
             raise Refusal(
@@ -167,7 +174,7 @@ class Experiment:
     def _slot(self, arm: Name) -> int:
         roster = self.learner.roster
         if self.learner.definition.arms or str(arm) in roster.slots:
-            return self.known_slot(arm)
+            return self._known_slot(arm)
         if len(roster.slots) >= limits.MONITOR_ARMS:
             raise Refusal("limit", f"the monitor is at its limit of {limits.MONITOR_ARMS:,} arms")
         return roster.admit(check_name("arm", str(arm)))

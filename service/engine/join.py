@@ -7,7 +7,7 @@ from .chains import REWARD, SEEN, SERVED, VOID, Log, append, entry_at, find, key
 from .tally import NOTHING, Books, Tally, count, count_served
 
 # What became of an event or a window, beside the outcomes of `tally.count`
-REPEAT, LATE, EARLY, UNMATCHED = range(4, 8)
+REPEAT, LATE, EARLY, UNMATCHED = range(5, 9)
 
 _MOST_REMEMBERED = limits.REMEMBERED_IDS
 

@@ -9,14 +9,14 @@ from msgspec.structs import astuple
 from ...client.allocation import Allocation, Chooser
 from ...detectors.jit import entry_point, table
 from ...policies.scope import patience, weigh
-from ...policies.state import ALL_ARMS, BELIEFS, GLOBAL_RESTART, LOCAL_RESTART
-from .. import limits
+from .alerting import end_retests, publish_alerts
 from .definition import Definition
-from .records import Alert, Deleted, Output
+from .records import Deleted, Output
 from .roster import Roster
 from .shares import allocate
-from .status import SAMPLE_BUCKETS, SECOND_BUCKETS, Counts
-from .tally import ALERT, Books
+from .status import Counts
+from .tally import ALERT, SAMPLE, Books
+from .timeline import Timeline
 
 
 class Learner:
@@ -32,6 +32,7 @@ class Learner:
         "out",
         "roster",
         "salt",
+        "timeline",
         "version",
     )
 
@@ -40,7 +41,7 @@ class Learner:
         self.salt = _salt(name, definition)
         self.roster = Roster(definition.recipe(), int(self.salt, 16))
         self.books = table(Books, 1)
-        self.counts = Counts()
+        self.counts, self.timeline = Counts(), Timeline()
         self.chooser: Chooser | None = None  # a monitor has none
         self.version = 0  # of the latest allocation
         self.alerts = 0
@@ -51,11 +52,16 @@ class Learner:
         roster, books = self.roster, self.books
         books["windowed"], books["unbounded"] = bool(definition.reward_window), definition.unbounded
         roster.follow(definition.recipe())
-        roster.declare(definition.arms or list(roster.slots), ts)
+        staying = dict.fromkeys(definition.arms or roster.slots)
+        for name, slot in roster.live().items():
+            if name not in staying:
+                end_retests(self, slice(slot, slot + 1), ts)
+        roster.declare(staying, ts)
         books["chooses"] = definition.mode == "bandit"
         low, high = definition.bounds
         books["low"], books["span"], books["floor"] = low, high - low, definition.floor
         if (definition.bounds, definition.unbounded) != (before.bounds, before.unbounded):
+            end_retests(self, slice(None), ts)
             roster.forget(roster.slots.values())
         if (definition.holdout, definition.bounds) != (before.holdout, before.bounds):
             books[["holdout_trials", "holdout_reward", "other_trials", "other_reward"]] = 0
@@ -71,7 +77,12 @@ class Learner:
     def react(self, outcome: int, ts: float) -> None:
         """To an outcome of the kernels in `tally`."""
         if outcome == ALERT:
-            self._publish_alerts()
+            if (judged := int(self.books["judged"][0])) >= 0:
+                end_retests(self, slice(judged, judged + 1), ts)
+            publish_alerts(self)
+        elif outcome == SAMPLE:
+            self.timeline.sample(ts, self.roster.tallies)
+            self.books["next_sample"] = self.books["trials"] + self.timeline.step
         self.reallocate(ts)
 
     @property
@@ -96,7 +107,7 @@ class Learner:
         """Settle an open inquiry on the evidence so far."""
         if self.inquiring:
             weigh(self.roster.bandit, math.nan, True)
-            self._publish_alerts()
+            publish_alerts(self)
 
     def reallocate(self, ts: float) -> None:
         if self.definition.mode == "monitor":
@@ -117,53 +128,6 @@ class Learner:
             self.version += 1
             self.chooser = Chooser(Allocation(self.name, self.version, *fields, ts))
             self.out.append(self.chooser.allocation)
-
-    def _publish_alerts(self) -> None:
-        """One for each arm that alarmed in the inquiry that has just closed, or one for all."""
-        roster = self.roster
-        core, arms = roster.bandit.core[0], roster.bandit.arms
-        suspects = arms["case"]["suspect"].nonzero()[0].tolist()
-
-        def cut_by(alarmed: list[int]) -> list[int]:
-            if core["memory"] == GLOBAL_RESTART:
-                return list(roster.live().values())
-            return alarmed if core["memory"] in (LOCAL_RESTART, BELIEFS) else []
-
-        if core["inquiry"]["scope"] == ALL_ARMS:
-            self._alert(int(core["inquiry"]["arm"]), None, cut_by(suspects))
-        else:
-            for arm in suspects:
-                self._alert(arm, roster.names[arm], cut_by([arm]))
-
-    def _alert(self, arm: int, name: str | None, reset: list[int]) -> None:
-        roster, window = self.roster, self.definition.reward_window
-        case = roster.bandit.arms[arm]["case"]
-        at, change, before, after, statistic, threshold, change_ts, *_ = case["found"].item()
-        ts = float(case["ts"]) + (window or 0)
-        if not window:  # rewards that never came would stay pending
-            roster.bandit.arms["pending"][reset] = 0
-        roster.tallies["changed_at"][slice(None) if name is None else arm] = change_ts
-        low, high = self.definition.bounds
-        self.alerts += 1
-        alert = Alert(
-            experiment=self.name,
-            id=f"{self.name}-{self.alerts}",
-            arm=name,
-            scope="all" if name is None else "arm",
-            direction="up" if after > before else "down",
-            before=low + (high - low) * before,
-            after=low + (high - low) * after,
-            ts=ts,
-            change_ts=change_ts,
-            delay_samples=round(at - change),
-            statistic=statistic,
-            threshold=threshold,
-            reset=[roster.names[slot] or "" for slot in reset[: limits.BANDIT_ARMS]],
-        )
-        self.counts.add(f"alerts/{alert.scope}/{alert.direction}")
-        self.counts.observe("estimated_samples", SAMPLE_BUCKETS, alert.delay_samples)
-        self.counts.observe("estimated_seconds", SECOND_BUCKETS, max(0.0, ts - change_ts))
-        self.out.append(alert)
 
 
 def _salt(name: str, definition: Definition) -> str:

@@ -96,6 +96,15 @@ class Alert(Struct, tag="alert", frozen=True):
     reset: list[str]  # the arms whose memory was cut
 
 
+class Verdict(Struct, tag="verdict", frozen=True):
+    """What fresh trials say of an alert: `confirmed`, `refuted` or `unknown`."""
+
+    experiment: str
+    alert: str
+    verdict: str
+    ts: float
+
+
 class Reject(Struct, tag="reject", frozen=True):
     """An event that was not taken."""
 
@@ -129,13 +138,13 @@ class Stray(Struct, frozen=True, gc=False):
     index: int
 
 
-Published = Choice | Allocation | Alert | Reject
+Published = Choice | Allocation | Alert | Verdict | Reject
 Output = Published | Deleted | Stray
 
 
 def is_alert(record: Output) -> bool:
     """Whether the record goes with the alerts."""
-    return isinstance(record, Alert)
+    return isinstance(record, Alert | Verdict)
 
 
 class Refusal(Exception):

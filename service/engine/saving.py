@@ -13,6 +13,7 @@ from .ledger import Ledger, SavedLedger
 from .roster import SavedRoster
 from .status import Counts
 from .tally import Books
+from .timeline import Timeline
 
 EXPERIMENT = "experiment/"
 
@@ -22,6 +23,7 @@ class _Saved(Struct):
     roster: SavedRoster
     books: bytes
     counts: Counts
+    timeline: Timeline
     allocation: Allocation | None
     version: int
     alerts: int
@@ -37,6 +39,7 @@ def save(experiment: Experiment) -> dict[str, bytes | None]:
         learner.roster.save(),
         learner.books.tobytes(),
         learner.counts,
+        learner.timeline,
         learner.chooser.allocation if learner.chooser else None,
         learner.version,
         learner.alerts,
@@ -61,6 +64,7 @@ def load(
     learner.roster.load(saved.roster)
     learner.books = table_from(Books, saved.books)
     learner.counts, learner.version, learner.alerts = saved.counts, saved.version, saved.alerts
+    learner.timeline = saved.timeline
     learner.chooser = Chooser(saved.allocation) if saved.allocation else None
     if saved.ledger:
         experiment.ledger = Ledger()

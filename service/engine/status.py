@@ -12,7 +12,7 @@ SECOND_BUCKETS = (1, 10, 60, 300, 900, 3600, 3 * 3600, 12 * 3600, 86400, 7 * 864
 class Counts(Struct, gc=False):
     """An experiment's lifetime counters, by name. They are saved, so they survive a restart."""
 
-    values: dict[str, float] = field(default_factory=dict)
+    values: dict[str, int | float] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> float:
         return self.values.get(name, 0)
@@ -30,12 +30,14 @@ class ArmStatus(Struct, array_like=True, gc=False):
     live: bool
     trials: int
     reward: float
-    rate: float | None  # the mean reward over what the policy remembers
-    weight: float | None
-    changed_at: float | None
+    # These are NaN where unknown, which JSON shows as null.
+    rate: float  # the mean reward over what the policy remembers
+    weight: float
+    changed_at: float
+    detectable: float  # the smallest shift that a day of its traffic would show
 
-    def estimates(self) -> dict[str, float | None]:
-        return {"rate": self.rate, "weight": self.weight, "changed_at": self.changed_at}
+    def estimates(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in self.__struct_fields__[4:]}
 
 
 class Lift(Struct, gc=False):
@@ -54,6 +56,7 @@ class Status(Struct, gc=False):
     experiment: str
     definition: dict[str, Any]  # without `arms`
     declared: bool  # whether the definition names the arms
+    delta: float | None
     waiting: int
     lift: Lift | None
     counts: Counts

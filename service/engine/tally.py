@@ -3,9 +3,11 @@
 from ...detectors.jit import Record, Table, inlined, kernel
 from ...policies.state import Bandit
 from ...policies.step import learn, serve, weights_are_stale
+from . import verdict
+from .verdict import Retest
 
 # What a trial calls for
-NOTHING, ALERT, NEW_WEIGHTS, ONLY_CLICKS = range(4)
+NOTHING, ALERT, NEW_WEIGHTS, ONLY_CLICKS, SAMPLE = range(5)
 
 
 class Books(Record):
@@ -16,6 +18,8 @@ class Books(Record):
     floor: float
     served: float  # choices and exposures
     trials: float
+    next_sample: float  # `trials` at which the timeline takes one
+    judged: int  # the arm whose verdict is in, or -1
     chooses: bool
     unbounded: bool
     windowed: bool
@@ -34,6 +38,11 @@ class Tally(Record):
     reward: float
     changed_at: float  # the estimated time of its last change
     reset_at: int  # ledger entries before this one only count towards the totals
+    alarm_trials: float  # `trials` at its last alarm
+    truth: int  # whether a known change awaits its alert
+    truth_trials: float
+    truth_ts: float
+    retest: Retest
 
 
 @kernel
@@ -66,8 +75,13 @@ def count(
     if not (current and row.live):
         row.pending = max(0.0, row.pending - trials)
         return NOTHING
-    learn(bandit, arm, scaled, trials, ts)
-    return ALERT if bandit.core[0].inquiry.scope else _next_duty(book, bandit)
+    if learn(bandit, arm, scaled, trials, ts):
+        tally.alarm_trials = tally.trials
+    judged = tally.retest.alert > 0 and verdict.add(tally.retest, row, scaled, trials)
+    if judged or bandit.core[0].inquiry.scope:
+        book.judged = arm if judged else -1
+        return ALERT
+    return SAMPLE if book.trials >= book.next_sample else _next_duty(book, bandit)
 
 
 @kernel

@@ -11,6 +11,8 @@ def warm_up() -> None:
     events = [
         {"type": "configure", "arms": ["a"]},
         {"arm": "a", "reward": 1, "id": 1},
+        {"arm": "a", "reward": 0, "trials": 10**6},
+        {"arm": "a", "reward": 10**6, "trials": 10**6},
         window,
         {"type": "choose", "id": 2, "ts": 1e9},
         {"type": "choose", "id": 2},
@@ -20,3 +22,4 @@ def warm_up() -> None:
     engine = Engine()
     engine.process(Batch(values, None, list(range(len(values)))))
     engine.finish()
+    engine.status("warm-up")

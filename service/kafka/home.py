@@ -41,6 +41,7 @@ class Home:
     async def run(self) -> None:
         """After a failure nothing in memory is trusted: the home starts over from Kafka."""
         context, stale = self._context, 0
+        context.metrics.progress.labels(self._number).set_to_current_time()
         try:
             while not self.stopping:
                 try:

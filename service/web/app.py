@@ -2,9 +2,12 @@
 
 import asyncio
 import time
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
 from msgspec import DecodeError, Struct, json
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
 
@@ -40,6 +43,7 @@ def make_app(backend: Backend, token: str | None, local: bool) -> FastAPI:
     _add_writes(app, backend)
     _add_reads(app, backend)
     _add_probes(app, backend)
+    _add_page(app)
     return app
 
 
@@ -83,9 +87,12 @@ def _add_reads(app: FastAPI, backend: Backend) -> None:
     board = backend.board
 
     @app.get("/v1/experiments")
-    async def experiments() -> Response:
+    async def experiments(
+        match: str = "", limit: Annotated[int | None, Query(ge=1)] = None
+    ) -> Response:
         await backend.refresh()
-        views = map(board.view, board.statuses(board.homes))
+        names = sorted(name for name in board.homes if match.lower() in name.lower())
+        views = map(board.view, board.statuses(names[:limit]))
         return await asyncio.to_thread(lambda: reply(list(views)))
 
     @app.get("/v1/allocations/{name:path}")
@@ -100,6 +107,11 @@ def _add_reads(app: FastAPI, backend: Backend) -> None:
         await _require(backend, name)
         return reply(board.view(next(board.statuses([name]))))
 
+    @app.get("/v1/timelines/{name:path}")
+    async def timeline(name: str) -> Response:
+        await _require(backend, name)
+        return reply(board.timeline(name))
+
     @app.get("/v1/alerts")
     async def alerts(experiment: str | None = None, limit: Limit = RECENT) -> Response:
         records = sorted(map(json.decode, board.alerts), key=lambda record: record["ts"])
@@ -108,6 +120,15 @@ def _add_reads(app: FastAPI, backend: Backend) -> None:
     @app.get("/v1/rejects")
     async def rejects(limit: Limit = RECENT) -> Response:
         return reply(list(map(json.decode, board.rejects))[-limit:])
+
+
+def _add_page(app: FastAPI) -> None:
+    folder = Path(__file__).with_name("page")
+    policy = {
+        "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"
+    }
+    app.add_route("/", lambda _: FileResponse(folder / "index.html", headers=policy))
+    app.mount("/page", StaticFiles(directory=folder))
 
 
 def _add_probes(app: FastAPI, backend: Backend) -> None:

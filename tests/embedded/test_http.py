@@ -78,12 +78,14 @@ def test_an_alert_shows_in_the_api_and_the_metrics(server):
     arm = 'a"\\<b>'
     counts = {"experiment": "errors", "arm": arm, "trials": 1000}
     server.send(*(counts | {"reward": reward} for reward in [20] * 20 + [200]))
-    [alert] = server.http.get("/v1/alerts?experiment=errors").json()
+    server.send(counts | {"reward": 200})
+    alert, verdict = server.http.get("/v1/alerts?experiment=errors").json()
+    assert (verdict["alert"], verdict["verdict"]) == (alert["id"], "confirmed")
     assert (alert["arm"], alert["direction"]) == (arm, "up")
     assert server.metric("driftarm_alerts_total", direction="up", experiment="errors") == 1
-    assert server.metric("driftarm_arm_trials_total", arm=arm) == 21_000
+    assert server.metric("driftarm_arm_trials_total", arm=arm) == 22_000
     listed = {view["experiment"]: view for view in server.http.get("/v1/experiments").json()}
-    assert listed["errors"]["arms"] == {arm: {"trials": 21_000, "reward": 600}}
+    assert listed["errors"]["arms"] == {arm: {"trials": 22_000, "reward": 800}}
 
 
 @pytest.mark.parametrize(

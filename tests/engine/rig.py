@@ -26,7 +26,7 @@ def contents(bandit):
 
 
 def state_of(engine):
-    return {name: engine.status(name) for name in engine.experiments}, {
+    return {name: msgspec.json.encode(engine.status(name)) for name in engine.experiments}, {
         name: contents(experiment.learner.roster.bandit)
         for name, experiment in engine.experiments.items()
     }

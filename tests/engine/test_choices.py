@@ -1,3 +1,4 @@
+import math
 import random
 from collections import Counter
 
@@ -94,7 +95,7 @@ def test_a_retired_arms_row_is_reused_clean_after_its_time():
     rig.send({"type": "configure", "arms": ["b", "c"], "ts": 0})
     rig.send({"type": "configure", "arms": ["b", "c", "d"], "ts": limits.RETIRED_MEMORY + 1})
     assert rig.totals == {"d": (0, 0), "b": (20_000, 800), "c": (20_000, 400)}
-    assert rig.status.arms[0].rate is None
+    assert math.isnan(rig.status.arms[0].rate)
 
 
 def test_a_new_arm_is_explored_without_taking_all_the_traffic():

@@ -1,3 +1,4 @@
+import math
 import random
 
 import pytest
@@ -162,7 +163,10 @@ def test_waiting_is_limited(rig, monkeypatch):
 def test_trials_from_before_a_reset_count_but_teach_nothing(rig):
     rig.send(shown(1, 0), shown(2, 0, "b"), click(1, 1), click(2, 1), {"type": "reset", "arm": "a"})
     rig.finish()
-    assert [(arm.trials, arm.rate) for arm in rig.status.arms[:2]] == [(1, None), (1, 1)]
+    assert [(arm.trials, arm.rate) for arm in rig.status.arms[:2]] == [
+        (1, pytest.approx(math.nan, nan_ok=True)),
+        (1, pytest.approx(1)),
+    ]
 
 
 def test_a_sender_of_only_clicks_keeps_the_even_split_and_is_told_once():

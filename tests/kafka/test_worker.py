@@ -121,7 +121,7 @@ def test_a_deleted_experiment_leaves_no_allocation_and_no_series(kafka):
 
 def test_the_demo_runs_through_kafka(kafka):
     result = driftarm("demo", "--kafka", kafka.address, "--prefix", kafka.prefix)
-    assert "red went down" in result.stdout
+    assert "blue went down" in result.stdout
     assert "clicks won" in result.stdout
 
 
