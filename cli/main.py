@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would show local variables, secrets among them
 )
-for command in (serving.demo, serving.serve, files.replay, simulating.simulate):
+for command in (serving.demo, serving.serve, files.detect, files.replay, simulating.simulate):
     app.command()(command)
 for command in (operating.list_, operating.show, operating.apply, operating.reset):
     app.command(command.__name__.rstrip("_"), rich_help_panel="On a running service")(command)

@@ -33,6 +33,8 @@ def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def progress() -> Progress:
+def progress(printing: bool = False) -> Progress:
+    """None is shown where it would mix with what is being printed."""
     console = Console(stderr=True)
-    return Progress(console=console, transient=True, disable=not console.is_terminal)
+    shown = console.is_terminal and not (printing and sys.stdout.isatty())
+    return Progress(console=console, transient=True, redirect_stdout=False, disable=not shown)

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import step
-from .jit import entry_point, table
+from .jit import Direct, table
 from .spec import MAX_TRIALS, check_sum
 from .state import Point, new_test
 
 _ONE_EACH = np.empty(0)
+_observe = Direct(step.observe_one)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +48,7 @@ class Detector:
         plain = type(value) is float or type(value) is int
         if not (plain and trials == 1 and self.low <= value <= self.high):
             value, _ = check_sum("value", value, trials, self.low, self.high)
-        observe = entry_point(step.observe_one, self.tests, self.points, 0.0, 0.0)
-        if observe(self.tests, self.points, value, trials):
+        if _observe.run(self.tests, self.points, value, trials):
             return Alarm.latest(self.tests[0])
         return None
 

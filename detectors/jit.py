@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, TypeVar, cast, get_type_hints
+from typing import Any, ClassVar, Generic, Protocol, TypeVar, cast, get_type_hints
 
 import numba
 import numpy as np
@@ -98,17 +98,20 @@ def _fingerprint(module_name: str) -> str:
     return digest.hexdigest()[:12]
 
 
-_entry_points: dict[Any, Any] = {}
+class Direct(Generic[F]):
+    """`run` calls a kernel without numba's type dispatch, which costs more than a sample does.
 
-
-def entry_point(function: F, *example: Any) -> F:
-    """The kernel's machine code for arguments typed as in `example`.
-
-    Calling it skips numba's type dispatch, which costs more than one sample does. So the
-    caller must always pass arrays of the same types.
+    The arrays of the first call fix the types, so every call must pass the same kinds.
     """
-    if function not in _entry_points:
-        compile_for = getattr(function, "compile", None)  # absent with the JIT off
-        types = tuple(numba.typeof(argument) for argument in example)
-        _entry_points[function] = compile_for(types) if compile_for else function
-    return _entry_points[function]
+
+    __slots__ = ("_kernel", "run")
+
+    def __init__(self, function: F) -> None:
+        self._kernel: Any = function
+        self.run = cast(F, self._first_run) if hasattr(function, "compile") else function
+
+    def _first_run(self, *arguments: Any) -> Any:
+        hints = self._kernel.py_func.__annotations__.values()
+        examples = (hint() if hint in _STORED_AS else x for hint, x in zip(hints, arguments))  # noqa: B905
+        self.run = self._kernel.compile(tuple(map(numba.typeof, examples)))
+        return self.run(*arguments)

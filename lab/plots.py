@@ -1,15 +1,19 @@
 """Pictures of a simulation."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, rc_context
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from ..service.errors import Problem
+from .detect import Stream
+from .samples import Samples
 from .scenario import Scenario
 from .simulate import Result
 
@@ -22,6 +26,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "text.parse_math": False,  # names are text, also with a $ in them
 }
+_MOST_STREAMS = 8
 _BESIDE: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 _POLICY_COLOURS = ("#111111", "#d6336c", "#7048e8", "#0c8599", "#e8890c", "#868e96", "#5c940d")
 
@@ -75,4 +80,31 @@ def plot_simulation(scenario: Scenario, results: Sequence[Result], path: Path) -
     regret.legend(**_BESIDE)
     shares[-1].set_xlabel("step")
     shares[-1].xaxis.set_major_formatter(EngFormatter(sep=""))
+    save(figure, path)
+
+
+@rc_context(_STYLE)
+def plot_changes(samples: Samples, streams: Sequence[Stream], path: Path) -> None:
+    """The streams with the most changes, each as up to 400 means of neighbouring values."""
+    shown = sorted(streams, key=lambda stream: -len(stream.alarms))[:_MOST_STREAMS]
+    figure = Figure(figsize=(9.5, 0.8 + 2.2 * len(shown)), layout="constrained")
+    for stream, [axes] in zip(shown, figure.subplots(len(shown), squeeze=False), strict=True):
+        values, count = samples.values[stream.members], len(stream.members)
+        trials = np.ones(count) if samples.trials is None else samples.trials[stream.members]
+        x: Any = np.arange(count) if samples.times is None else samples.times[stream.members]
+        if samples.times is not None and count and 1e8 < x[0] < 1e11:
+            x = x.astype("datetime64[s]")
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
+        bins = np.arange(0, count, max(1, count // 400))
+        means = np.add.reduceat(values, bins) / np.add.reduceat(trials, bins) if count else []
+        axes.plot(x[bins], means, color="#868e96", lw=0.8, label="values")
+        edges = sorted({0, count, *(change for change, _ in stream.positions)})
+        levels = [values[a:b].sum() / trials[a:b].sum() for a, b in pairwise(edges)]
+        if levels:
+            steps = x[[*edges[:-1], count - 1]]
+            axes.step(steps, levels + levels[-1:], where="post", lw=2, label="mean between changes")
+        alarms = x[[at for _, at in stream.positions]]
+        axes.vlines(alarms, 0, 1, "#d6336c", ":", "alarm", transform=axes.get_xaxis_transform())
+        axes.set_title(stream.name)
+    figure.axes[0].legend(**_BESIDE)
     save(figure, path)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..detectors.detector import Alarm
-from ..detectors.jit import entry_point
+from ..detectors.jit import Direct
 from ..detectors.spec import check_sum, number, whole_number
 from . import step
 from .catalog import Task, make_recipe
@@ -15,6 +15,8 @@ from .state import Bandit
 from .weights import plan
 
 MAX_ARMS = 100_000
+
+_choose, _learn = Direct(step.choose), Direct(step.learn)
 
 
 class Policy:
@@ -38,7 +40,7 @@ class Policy:
         """The arm to play. It counts as awaiting feedback until its `update`."""
         if ts is not None:
             number("ts", ts, -math.inf)
-        return entry_point(step.choose, self.bandit)(self.bandit)
+        return _choose.run(self.bandit)
 
     def update(
         self, arm: int, reward: float, trials: int = 1, ts: float | None = None
@@ -51,8 +53,7 @@ class Policy:
         ):
             reward, _ = check_sum("reward", reward, trials, 0, 1)
         ts = math.nan if ts is None else number("ts", ts, -math.inf)
-        learn = entry_point(step.learn, self.bandit, 0, 0.0, 0.0, 0.0)
-        if learn(self.bandit, arm, reward, trials, ts):
+        if _learn.run(self.bandit, arm, reward, trials, ts):
             return Alarm.latest(self.bandit.arms[arm].test)
         return None
 

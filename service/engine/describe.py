@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...detectors.jit import Table, entry_point, kernel
+from ...detectors.jit import Direct, Table, kernel
 from ...detectors.thresholds import scale_penalty, threshold
 from ...policies.state import MOMENTS, Arm, Bandit, Core
 from .definition import Definition
@@ -20,8 +20,7 @@ def describe(experiment: Experiment) -> Status:
     learner = experiment.learner
     roster, definition = learner.roster, learner.definition
     figures = np.empty((len(roster.names), 6))
-    tables = (learner.books, roster.tallies, roster.bandit, figures)
-    waiting = entry_point(_read_figures, *tables)(*tables)
+    waiting = _read.run(learner.books, roster.tallies, roster.bandit, figures)
     arms = [
         ArmStatus(name, name not in roster.retired, int(trials), _plain(reward), *estimates)
         for name, (trials, reward, *estimates) in zip(roster.names, figures.tolist(), strict=True)
@@ -84,3 +83,6 @@ def _detectable_shift(core: Core, row: Arm) -> float:
     )
     variance = test.dispersion * mean * (1 - mean) * (1 / daily + 1 / test.n)
     return min(1.0, math.sqrt(2 * needed * variance))
+
+
+_read = Direct(_read_figures)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from hashlib import sha256
 from itertools import repeat
+from typing import Any
 
 from msgspec import Struct, field, msgpack
 
@@ -16,12 +17,17 @@ from .. import limits
 from . import events, saving
 from .definition import Definition, define
 from .describe import describe
-from .events import Choose, Configure, Delete, Event, Exposure, Reset, Reward, Truth
+from .events import Choose, Configure, Delete, Event, Exposure, PerhapsReward, Reset, Truth
 from .experiment import Experiment
 from .records import Batch, Cursor, Output, Refusal, Reject, Stray, Tick
 from .status import Status
 
 _PAST = "past"
+_HANDLERS: dict[type, Any] = {
+    PerhapsReward: Experiment.reward,
+    Choose: Experiment.choose,
+    Exposure: Experiment.expose,
+}
 
 
 class _Past(Struct):
@@ -96,7 +102,7 @@ class Engine:
         cursor = self._cursor
         cursor.move_to(batch)
         experiments, touched, decode = self.experiments, set[str](), events.decode
-        rewards = 0
+        accepted = dict.fromkeys(events.TYPE_NAMES, 0)
         inputs = zip(batch.values, batch.arrivals or repeat(None), strict=False)
         for cursor.index, (raw, arrival) in enumerate(inputs):
             try:
@@ -109,40 +115,35 @@ class Engine:
                 if experiment is None and not self._owns(name):
                     self._out.append(Stray(name, cursor.index))
                     continue
-                if experiment:
+                if experiment is not None and (handler := _HANDLERS.get(kind := type(event))):
                     touched.add(name)
-                if type(event) is Reward and experiment:
-                    experiment.reward(event, ts, arrival)
-                    rewards += 1
+                    handler(experiment, event, ts, arrival)
+                    accepted[kind] += 1
                 else:
-                    self._handle(event, experiment, ts, arrival)
-                    self.accepted[type(event).__name__.lower()] += 1
+                    self._operate(event, experiment, ts)
+                    accepted[type(event)] += 1
                 self._ts = ts
             except Refusal as refusal:
                 self._out.append(Reject.of(refusal, *cursor.event()))
-        self.accepted["reward"] += rewards
+        for kind, count in accepted.items():
+            self.accepted[events.TYPE_NAMES[kind]] += count
         self.changed |= touched
         self._waiting |= touched
 
-    def _handle(
-        self, event: Event, experiment: Experiment | None, ts: float, arrival: float | None
-    ) -> None:
+    def _operate(self, event: Event, experiment: Experiment | None, ts: float) -> None:
         if isinstance(event, Configure):
             keys = events.keys_to_configure(self._cursor.event()[1])
             definition = experiment.learner.definition.changed(keys) if experiment else define(keys)
             self._define(event.experiment, definition, ts)
         elif experiment is None:
             raise unknown_experiment(event.experiment)
-        elif isinstance(event, Choose):
-            experiment.choose(event, ts, arrival)
-        elif isinstance(event, Exposure):
-            experiment.expose(event, ts, arrival)
         elif isinstance(event, Reset):
             experiment.reset(event, ts)
         elif isinstance(event, Delete):
             self._delete(event.experiment)
         elif isinstance(event, Truth):
             experiment.truth(event, ts)
+        self.changed.add(event.experiment)
 
     def _define(self, name: str, definition: Definition, ts: float) -> None:
         if name not in self.experiments:

@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Annotated, Any
 
-from msgspec import DecodeError, Meta, Struct, ValidationError, json
+from msgspec import UNSET, DecodeError, Meta, Struct, UnsetType, ValidationError, json
 
 from .. import limits
 from .records import Refusal
 
 _Text = Annotated[str, Meta(min_length=1, max_length=limits.ID_LENGTH)]
 Name = _Text | int
+_SURELY_SHALLOW = 2 * limits.NESTING  # bytes
 _LAST_SECOND = 1e11  # the year 5138; a larger number is milliseconds
 
 
@@ -71,6 +72,12 @@ class Truth(Event, kw_only=True):
     arm: Name | None = None
 
 
+class PerhapsReward(Reward, kw_only=True):
+    """What `decode` reads every event as first. It returns one only if `reward` is set."""
+
+    reward: float | bool | UnsetType = UNSET  # pyright: ignore[reportIncompatibleVariableOverride]
+
+
 class _Typed(Struct, gc=False):
     type: str = "reward"
 
@@ -79,20 +86,25 @@ TYPES: dict[str, type[Event]] = {
     kind.__name__.lower(): kind
     for kind in (Reward, Choose, Exposure, Configure, Reset, Delete, Truth)
 }
+TYPE_NAMES: dict[type, str] = {kind: name for name, kind in TYPES.items()} | {
+    PerhapsReward: "reward"
+}
 _DECODERS = {name: json.Decoder(kind).decode for name, kind in TYPES.items()}
-_decode_reward = json.Decoder(Reward).decode
+_decode_reward = json.Decoder(PerhapsReward).decode
 _decode_type = json.Decoder(_Typed).decode
 
 
 def decode(raw: bytes) -> Event:
-    if len(raw) > 2 * limits.NESTING:
+    if len(raw) > _SURELY_SHALLOW:
         _check_size(raw)
     try:
-        if b'"type"' not in raw:
-            event = _decode_reward(raw)
-            if event.type == "reward":
+        try:
+            event = _decode_reward(raw)  # most are, and the others pass as one with no `reward`
+            kind = event.type
+            if kind == "reward" and event.reward is not UNSET:
                 return event
-        kind = _decode_type(raw).type
+        except ValidationError:
+            kind = _decode_type(raw).type
         if kind not in _DECODERS:
             raise Refusal("malformed", f"unknown type {kind!r}; use one of: {', '.join(TYPES)}")
         return _DECODERS[kind](raw)
@@ -120,6 +132,8 @@ def keys_to_configure(raw: bytes) -> dict[str, Any]:
 
 def seconds(ts: float | str) -> float:
     """Epoch seconds from RFC 3339, or from epoch seconds or milliseconds."""
+    if type(ts) is float and 0 <= ts < _LAST_SECOND:
+        return ts
     try:
         value = _parse_time(ts) if isinstance(ts, str) else ts
     except ValueError:

@@ -5,7 +5,7 @@ import math
 from msgspec.structs import replace
 
 from ...client.allocation import NoEligibleArm
-from ...detectors.jit import entry_point
+from ...detectors.jit import Direct
 from .. import limits
 from . import join, tally
 from .alerting import end_retests, note_truth
@@ -16,6 +16,11 @@ from .ledger import Ledger, hash_id
 from .records import Cursor, Output, Refusal, Reject
 
 _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
+
+_count = Direct(tally.count)
+_note_served, _note_seen = Direct(join.note_served), Direct(join.note_seen)
+_note_reward, _close_windows = Direct(join.note_reward), Direct(join.close_windows)
+_forget_ids = Direct(join.forget_ids)
 
 
 class Experiment:
@@ -50,7 +55,7 @@ class Experiment:
 
     def reward(self, event: Reward, ts: float, arrival: float | None) -> None:
         reward, trials = event.reward, event.trials
-        if not self.low * trials <= reward <= self.high * trials or trials % 1:
+        if not self.low * trials <= reward <= self.high * trials or (trials != 1 and trials % 1):
             raise self._out_of_range(event)
         if self.window:
             self._join(event, ts, arrival)
@@ -64,12 +69,13 @@ class Experiment:
             arm = self._slot(event.arm)
         if event.id is not None:
             ledger, time = self._file(ts, arrival)
-            if join.note_seen(ledger.log, hash_id(event.id), time) == join.REPEAT:
+            if _note_seen.run(ledger.log, hash_id(event.id), time) == join.REPEAT:
                 learner.counts.add("repeats")
                 return
-        tables = (learner.books, roster.tallies, roster.bandit)
-        count = entry_point(tally.count, *tables, 0, 0.0, 0.0, 0.0, False, False)
-        if outcome := count(*tables, arm, reward, trials, ts, event.holdout is True, True):
+        books, holdout = learner.books, event.holdout is True
+        if outcome := _count.run(
+            books, roster.tallies, roster.bandit, arm, reward, trials, ts, holdout, True
+        ):
             self._react(outcome, ts)
 
     def choose(self, event: Choose, ts: float, arrival: float | None) -> None:
@@ -144,24 +150,29 @@ class Experiment:
         return bool(self.window and self.ledger and self.ledger.marks[1] < self.ledger.marks[2])
 
     def close_windows(self, now: float) -> None:
-        ledger, learner, roster = self.ledger, self.learner, self.learner.roster
-        while ledger and self.window:
-            ledger.make_room()  # an unmatched reward adds an entry
+        ledger, learner, roster, window = (
+            self.ledger,
+            self.learner,
+            self.learner.roster,
+            self.window,
+        )
+        if ledger is None:
+            return
+        while window:
+            if ledger.room <= 0:
+                ledger.make_room()
             tables = (ledger.log, learner.books, roster.tallies, roster.bandit)
-            if not (outcome := join.close_windows(*tables, now, self.window, ledger.shift)):
+            if not (outcome := _close_windows.run(*tables, now, window, ledger.shift)):
                 break
-            number = ledger.marks[1] - 1
             if outcome == join.UNMATCHED:
+                ledger.room -= 1  # it may have added an entry
                 learner.counts.add("unmatched")
                 reason = "unmatched reward: no choice or exposure with its id came in the window"
-                learner.out.append(Reject.of(Refusal("unmatched", reason), *ledger.early(number)))
+                kept = ledger.early(ledger.marks[1] - 1)
+                learner.out.append(Reject.of(Refusal("unmatched", reason), *kept))
             else:
-                served = float(ledger.entry(number)["time"]) - ledger.shift
-                learner.react(outcome, served + self.window)
-        if ledger:
-            ledger.sweep_ids(self.window)
-            if self.window:
-                learner.no_trials_until(now - ledger.shift - self.window)
+                learner.react(outcome, float(learner.books["ts"][0]) + window)
+        _forget_ids.run(ledger.log, ledger.swept, window)
 
     def _known_slot(self, arm: Name) -> int:
         slot = self.learner.roster.slots.get(str(arm))
@@ -184,7 +195,7 @@ class Experiment:
             raise self._wrong_form(event)
         ledger, time = self._file(ts, arrival)
         reward = float(event.reward)
-        outcome = join.note_reward(ledger.log, hash_id(event.choice), time, reward, self.window)
+        outcome = _note_reward.run(ledger.log, hash_id(event.choice), time, reward, self.window)
         if outcome == join.EARLY:
             ledger.keep_early(*self.cursor.event())
         elif outcome == join.REPEAT:
@@ -213,9 +224,10 @@ class Experiment:
         version: int,
         holdout: bool,
     ) -> int:
-        tables = (ledger.log, self.learner.books, self.learner.roster.bandit)
-        note = entry_point(join.note_served, *tables, 0, 0.0, 0, 0.0, 0, False)
-        outcome = note(*tables, hash_id(id), time, arm, propensity, version, holdout)
+        books, bandit = self.learner.books, self.learner.roster.bandit
+        outcome = _note_served.run(
+            ledger.log, books, bandit, hash_id(id), time, arm, propensity, version, holdout
+        )
         if outcome == join.REPEAT:
             self.learner.counts.add("repeats")
         return outcome

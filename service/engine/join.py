@@ -1,15 +1,18 @@
 """Kernels of the reward join. Windows close in the order in which the choices were served."""
 
+import math
+
 from ...detectors.jit import Table, inlined, kernel
+from ...policies.scope import patience, weigh
 from ...policies.state import Bandit
 from .. import limits
 from .chains import REWARD, SEEN, SERVED, VOID, Log, append, entry_at, find, key_of
-from .tally import NOTHING, Books, Tally, count, count_served
+from .tally import ALERT, NOTHING, Books, Tally, count, count_served
 
 # What became of an event or a window, beside the outcomes of `tally.count`
 REPEAT, LATE, EARLY, UNMATCHED = range(5, 9)
 
-_MOST_REMEMBERED = limits.REMEMBERED_IDS
+_MOST_REMEMBERED, _ID_MEMORY = limits.REMEMBERED_IDS, limits.ID_MEMORY
 
 
 @kernel
@@ -69,7 +72,7 @@ def close_windows(
     window: float,
     shift: float,
 ) -> int:
-    """Stops early at an outcome other than NOTHING, which is that of entry `open - 1`."""
+    """Stops early at an outcome other than NOTHING. UNMATCHED is that of entry `open - 1`."""
     marks = log.marks[0]
     while marks.open < marks.end and entry_at(log, marks.open).time + window < now:
         number, entry = marks.open, entry_at(log, marks.open)
@@ -99,14 +102,20 @@ def close_windows(
                 if find(log, entry.key) == number:  # so that no later exposure picks it up
                     append(log, entry.key, VOID, entry_at(log, marks.end - 1).time, 0.0)
                 return UNMATCHED
+    inquiry, quiet = bandit.core[0].inquiry, now - shift - window - books[0].ts
+    if inquiry.open and quiet > patience(bandit):
+        weigh(bandit, math.nan, True)
+        books[0].judged = -1
+        return ALERT
     return NOTHING
 
 
 @kernel
-def forget_ids(log: Log, before: float, windowed: bool) -> None:
+def forget_ids(log: Log, now: float, window: float) -> None:
     marks = log.marks[0]
-    if not windowed:
+    if window == 0:
         marks.open = marks.end
     marks.first = max(marks.first, marks.open - _MOST_REMEMBERED)
-    while marks.first < marks.open and entry_at(log, marks.first).time < before:
+    oldest = now - window - max(window, _ID_MEMORY)
+    while marks.first < marks.open and entry_at(log, marks.first).time < oldest:
         marks.first += 1

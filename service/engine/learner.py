@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import astuple
 
 from ...client.allocation import Allocation, Chooser
-from ...detectors.jit import entry_point, table
+from ...detectors.jit import Direct, table
 from ...policies.scope import patience, weigh
 from .alerting import end_retests, publish_alerts
 from .definition import Definition
@@ -17,6 +17,8 @@ from .shares import allocate
 from .status import Counts
 from .tally import ALERT, SAMPLE, Books
 from .timeline import Timeline
+
+_allocate = Direct(allocate)
 
 
 class Learner:
@@ -99,10 +101,6 @@ class Learner:
         if inquiry["idle"][0] > self.patience:
             self.conclude()
 
-    def no_trials_until(self, ts: float) -> None:
-        if self.inquiring and ts - self.roster.bandit.core["moments"]["latest"][0] > self.patience:
-            self.conclude()
-
     def conclude(self) -> None:
         """Settle an open inquiry on the evidence so far."""
         if self.inquiring:
@@ -113,7 +111,7 @@ class Learner:
         if self.definition.mode == "monitor":
             return
         names, bandit = self.roster.names, self.roster.bandit
-        best = entry_point(allocate, self.books, bandit)(self.books, bandit)
+        best = _allocate.run(self.books, bandit)
         shares = bandit.arms["weight"].tolist()
         weights: Any = {name: share for name, share in zip(names, shares, strict=False) if share}
         definition, last = self.definition, self.chooser and self.chooser.allocation

@@ -12,7 +12,6 @@ from .. import limits
 from . import chains
 from .chains import Entry, Log, Marks
 from .clock import Clock, Clocks
-from .join import forget_ids
 from .records import Refusal, Source
 
 SEGMENT = 4096  # entries that are saved together. A full segment is never written again.
@@ -34,7 +33,7 @@ class _Segment(Struct):
 
 
 def hash_id(id: str | int) -> int:
-    return xxh3_64_intdigest(str(id).encode()) - 2**63
+    return xxh3_64_intdigest(f"{id}".encode()) - 2**63
 
 
 class Ledger:
@@ -79,7 +78,7 @@ class Ledger:
 
     def reserve(self, window: float) -> None:
         """Make sure of room for one more entry."""
-        if self.room <= 0:
+        if self.room <= 1:
             self.make_room()
             _, open, end, _ = self.marks
             if window and end - open >= limits.WAITING:
@@ -89,9 +88,6 @@ class Ledger:
         self.room -= 1
         if self._claiming:
             self._claiming.claimed_entry = self.marks[2]
-
-    def sweep_ids(self, window: float) -> None:
-        forget_ids(self.log, self.swept - window - max(window, limits.ID_MEMORY), window > 0)
 
     def read_time(self, source: int, ts: float, arrival: float | None, tolerance: float) -> float:
         """The time to file the next entry under."""

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from ...detectors.jit import table, table_from
+from ...detectors.jit import Direct, table, table_from
 from ...detectors.state import Point
 from ...policies.memory import reset_arm
 from ...policies.recipe import Recipe
 from ...policies.state import Arm, Bandit, Core, Entry
 from .. import limits
 from .tally import Tally
+
+_reset_arm = Direct(reset_arm)
 
 
 class SavedRoster(Struct):
@@ -55,7 +57,7 @@ class Roster:
         self._make_room(len(self.names) + len(new) - len(free))
         for slot, name in zip(free, new, strict=False):
             self.names[slot], self.slots[name] = name, slot
-            reset_arm(self.bandit, slot)
+            _reset_arm.run(self.bandit, slot)
         self.bandit.core["live"] = len(wanted)
         for name in new[len(free) :]:
             self._append(name)
@@ -70,7 +72,7 @@ class Roster:
 
     def forget(self, slots: Iterable[int]) -> None:
         for slot in slots:
-            reset_arm(self.bandit, slot)
+            _reset_arm.run(self.bandit, slot)
 
     def live(self) -> dict[str, int]:
         return {name: slot for name, slot in self.slots.items() if name not in self.retired}
@@ -79,7 +81,7 @@ class Roster:
         slot = self.slots[name] = len(self.names)
         self.names.append(name)
         self.bandit.arms["live"][slot] = True
-        reset_arm(self.bandit, slot)
+        _reset_arm.run(self.bandit, slot)
         return slot
 
     def _free_long_retired(self, ts: float) -> None:
@@ -88,7 +90,7 @@ class Roster:
                 slot = self.slots.pop(name)
                 del self.retired[name]
                 self.names[slot] = None
-                reset_arm(self.bandit, slot)
+                _reset_arm.run(self.bandit, slot)
                 self.bandit.arms[slot] = self.recipe.new_arms(1)[0][0]
                 self.tallies[slot] = table(Tally, 1)[0]
 

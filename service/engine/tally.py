@@ -18,6 +18,7 @@ class Books(Record):
     floor: float
     served: float  # choices and exposures
     trials: float
+    ts: float  # of the latest
     next_sample: float  # `trials` at which the timeline takes one
     judged: int  # the arm whose verdict is in, or -1
     chooses: bool
@@ -61,7 +62,7 @@ def count(
     book, tally, row = books[0], tallies[arm], bandit.arms[arm]
     tally.trials += trials
     tally.reward += reward
-    book.trials += trials
+    book.trials, book.ts = book.trials + trials, ts
     scaled = (reward - book.low * trials) / book.span
     if not book.unbounded:  # a waiting reward may be from before the range was changed
         scaled = min(trials, max(0.0, scaled))

@@ -1,0 +1,151 @@
+import datetime
+import json
+
+import duckdb
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+from driftarm.lab.samples import read_samples
+from driftarm.service.errors import Problem
+from tests.harness import assert_clear_failure, driftarm, json_lines, public_file
+
+DAYS = [datetime.date(2024, 1, 1) + datetime.timedelta(n // 2) for n in range(120)]
+ROWS = [(day, "ab"[n % 2], 1200.5 + n % 3 + 50 * (n > 60 and n % 2)) for n, day in enumerate(DAYS)]
+
+
+def written(
+    separator=",", date="%Y-%m-%d", number=str, header=("day", "ad group", "cost"), rows=ROWS
+):
+    lines = [header, *((day.strftime(date), arm, number(cost)) for day, arm, cost in rows)]
+    return "".join(separator.join(cells) + "\n" for cells in lines)
+
+
+def read(tmp_path, text, decimal=None, date_order=None, **roles):
+    (path := tmp_path / "[t]*.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    roles = roles or {"value": "cost", "stream": "ad_group", "time": "day"}
+    return read_samples(path, "t.csv", roles, {}, decimal, date_order)
+
+
+FORMS = {
+    "clean": written(),
+    "a byte-order mark and CRLF": "\ufeff" + written().replace("\n", "\r\n"),
+    "tabs": written("\t"),
+    "semicolons and decimal commas": written(";", number=lambda x: str(x).replace(".", ",")),
+    "thousands": written(number=lambda x: f'"${x:,.2f}"'),
+    "spaces and case": written(" , ", header=("DAY", "Ad Group", " Cost")),
+    "a title": "Cost\nReport, all accounts\n\n" + written(),
+    "empty rows and cells": written().replace(
+        "\n2024-01-09", "\n\n,,\n2024-01-09,a,\n2024-01-09", 1
+    ),
+    "newest first": written(rows=ROWS[::-1]),
+    "day first": written(date="%d.%m.%Y"),
+    "month first": written(date="%m/%d/%y 12:00 AM"),
+    "month names": written(date='"%b %d, %Y"'),
+    "offsets": written(date="%Y-%m-%dT01:00:00+01:00"),
+    "JSON Lines": "\n".join(
+        json.dumps({"Day": str(d), "ad-group": a, "cost": c}) for d, a, c in ROWS
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_files_as_people_save_them(tmp_path, form):
+    samples = read(tmp_path, FORMS[form])
+    assert samples.values.tolist() == [cost for *_, cost in ROWS]
+    assert [samples.names[stream] for stream in samples.streams] == [arm for _, arm, _ in ROWS]
+    assert samples.times.tolist() == [1704067200 + 86400 * (n // 2) for n in range(120)]
+    assert samples.skipped == (2 if form == "empty rows and cells" else 0)
+
+
+def test_words_percentages_and_options_for_the_ambiguous(tmp_path):
+    assert read(tmp_path, 'x\nTRUE\nfalse\n"2,5%"\nN/A\n0,5', value="x").values.tolist() == [
+        1,
+        0,
+        0.025,
+        0.5,
+    ]
+    assert read(tmp_path, "x;y\n1,234;", ",", value="x").values.tolist() == [1.234]
+    dated = read(tmp_path, "x,t\n1,01/02/1970", None, "mdy", value="x", time="t")
+    assert dated.times.tolist() == [86400]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Title\n\nt;y\n1;2", "no column 'x'; its columns are: 't', 'y'"),
+        ("t,x\n1,1\n\n2,oops", "line 4: 'oops' in column 'x' is not a number"),
+        ("t,x\n1,1\n2,inf", "line 3: 'inf'"),
+        ("t;x\n1;963\n2;1,120", "line 3: '1,120' in column 'x' is ambiguous; pass --decimal"),
+        ("t,x\n01/01/2024,1\n01/02/2024,1", "line 3: '01/02/2024' .* pass --date-order"),
+        ("t,x\n2024-01-01,1\nTotal,1", "line 3: 'Total' in column 't' is not a time"),
+        ("t,x\n1,0,5", "line 2: it has more cells"),
+        ("t,X,X \n1,1,1", "2 columns named 'x'"),
+        ("t,x\n", "no row"),
+        ("", "empty"),
+        ("t,x\n1,1".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_what_cannot_be_read_names_the_cause_and_the_line(tmp_path, text, message):
+    with pytest.raises(Problem, match=message):
+        read(tmp_path, text, value="x", time="t")
+
+
+def test_detect_by_stream_from_standard_input_and_parquet(tmp_path):
+    options = ["--column", "cost", "--by", "ad group", "--time", "day"]
+    result = driftarm(
+        "detect", "-", *options, "--plot", tmp_path / "p.png", input=written() + ",,\n"
+    )
+    assert " ".join(result.stdout.splitlines()[-1].split()).startswith("b 2024-01-31 1202 125")
+    assert "Using gaussian-glr" in result.stderr
+    assert "Skipped 1 row " in result.stderr
+    assert imread(tmp_path / "p.png").std() > 0.05
+    (tmp_path / "t.csv").write_text(written())
+    duckdb.read_csv(tmp_path / "t.csv").write_parquet(str(tmp_path / "t.parquet"))
+    [change] = json_lines(driftarm("detect", tmp_path / "t.parquet", *options, "--json").stdout)
+    assert (change["by"], change["change"], change["change_time"]) == ("b", 30, "2024-01-31")
+    assert_clear_failure(
+        driftarm("detect", tmp_path / "t.csv", *options, "--detector", "bglr"), "line 2"
+    )
+    assert_clear_failure(driftarm("detect", "nope.csv", *options), "No such file")
+
+
+def test_counts_through_detect_and_replay():
+    text = "hour,views,clicks\n" + "".join(f"{h},1000,{20 if h < 50 else 90}\n" for h in range(60))
+    counts = ["--trials", "views", "--time", "hour"]
+    [change] = json_lines(
+        driftarm("detect", "-", "--column", "clicks", *counts, "--json", input=text).stdout
+    )
+    assert (change["change"], change["at"], change["at_time"]) == (50_000, 51_000, "50")
+    alert, _, summary = json_lines(
+        driftarm("replay", "-", "--reward", "clicks", *counts, input=text).stdout
+    )
+    assert (alert["change_ts"], summary["arms"]) == (
+        50,
+        {"clicks": {"trials": 60_000, "reward": 1900}},
+    )
+
+
+def test_the_nile_changes_once():
+    [change] = json_lines(
+        driftarm("detect", public_file("nile.csv"), "--column", "volume", "--json").stdout
+    )
+    assert abs(change["change"] - 28) <= 2
+
+
+def test_no_spike_in_ad_prices_is_a_change():
+    file = public_file("ad-exchange-cpm.csv")
+    values = np.loadtxt(file, delimiter=",", skiprows=1, usecols=1)
+    result = driftarm("detect", file, "--column", "value", "--json")
+    assert result.returncode == 0
+    spikes = np.flatnonzero(values > 5 * np.median(values))
+    assert len(spikes) > 3
+    assert not [c for c in json_lines(result.stdout) if np.abs(spikes - c["change"]).min() <= 1]
+
+
+def test_the_shops_log_replays_to_its_totals():
+    columns = ["--arm", "item_id", "--reward", "click", "--time", "timestamp"]
+    arms = json_lines(driftarm("replay", public_file("open-bandit-men.csv"), *columns).stdout)[-1][
+        "arms"
+    ]
+    assert [sum(arm[key] for arm in arms.values()) for key in ("trials", "reward")] == [10_000, 69]
