@@ -38,19 +38,19 @@ def _evaluate(test: Test, points: Table[Point]) -> bool:
     test.cost_of_zero = -math.log(1 - mean) if mean < 1 else _SURPRISE
     base = threshold(test.rule, test.n, test.delta) + test.caution
     # A split's penalty falls as its window grows. So the slack is reckoned for windows that are
-    # `ahead` samples longer, and holds only that long.
+    # `ahead` samples longer and for the rarest rewards, and holds only that long.
     entropy = mean * test.cost_of_one + (1 - mean) * test.cost_of_zero
     ahead = min(test.n, _TYPICAL_SLACK / entropy) if test.rule == MULTISCALE else math.inf
     test.valid_until = test.n + ahead
-    slack = base + _penalty(test, min(ahead, test.n), 1.0)  # of the splits that are still to come
+    slack = base + _penalty(test, ahead, 1.0, 0.0)  # of the splits that are still to come
     best, highest, limit, suspicion, test.to_alarm = -1, 0.0, 0.0, 0.0, 0.0
     for side in range(2 if 0 < mean < 1 else 0):
         for i in hull.vertices(test, points, side):
             head, tail = points[i].n, test.n - points[i].n
             ceiling = _score(test, points[i], False) / test.dispersion
-            if base - ceiling >= slack and ceiling < _SUSPICIOUS:
+            if base - 1 - ceiling >= slack and ceiling < _SUSPICIOUS:
                 continue
-            lowest = base + _penalty(test, min(head, tail + ahead), min(head, tail))
+            lowest = base + _penalty(test, tail + ahead, min(head, tail), 0.0)
             score = (
                 _score(test, points[i], True) / test.dispersion
                 if ceiling > min(lowest / 2, _SUSPICIOUS)
@@ -60,7 +60,7 @@ def _evaluate(test: Test, points: Table[Point]) -> bool:
             if lowest > score > max(_SUSPICIOUS, suspicion):
                 suspicion, test.to_alarm = score, tail * (lowest - score) / score
             if score >= lowest and _matters(test, points[i], score):
-                needed = base + _penalty(test, min(head, tail), min(head, tail))
+                needed = base + _penalty(test, tail, min(head, tail), mean)
                 if score >= needed and (best < 0 or score - needed > highest - limit):
                     best, highest, limit = i, score, needed
     test.slack = (slack - _ROUNDING) * test.dispersion
@@ -71,8 +71,8 @@ def _evaluate(test: Test, points: Table[Point]) -> bool:
 
 
 @inlined
-def _penalty(test: Test, longest: float, shortest: float) -> float:
-    return scale_penalty(test.n, longest, shortest) if test.rule == MULTISCALE else 0.0
+def _penalty(test: Test, tail: float, shorter: float, mean: float) -> float:
+    return scale_penalty(test.n, tail, shorter, mean) if test.rule == MULTISCALE else 0.0
 
 
 @inlined

@@ -21,10 +21,11 @@ def threshold(rule: int, n: float, delta: float) -> float:
 
 
 @inlined
-def scale_penalty(n: float, longest: float, shortest: float) -> float:
-    """1.25 ln(n/w) + ln(1 + ln w), where w is a split's shorter side: a stream has many short
-    windows to go wrong in, and few long ones. This is its least for w in a range."""
-    return 1.25 * math.log(n / longest) + math.log(1 + math.log(max(1.0, shortest)))
+def scale_penalty(n: float, tail: float, shorter: float, mean: float) -> float:
+    """For a split with `tail` samples after it, and `shorter` on its shorter side. A stream has
+    many short windows to go wrong in and few long ones, and rare rewards give it fewer chances."""
+    scale = 1.25 * math.log(max(1.0, n / tail)) + math.log(1 + math.log(max(1.0, shorter)))
+    return scale - 0.8 * (1 - 2 * mean) ** 4
 
 
 @kernel

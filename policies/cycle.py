@@ -1,8 +1,8 @@
 """The time of day: a factor that all arms share, learnt from event time.
 
 Each day's hourly rates become a few harmonics. The profile is their median over the last week,
-without those that noise could explain. So a day with a real change does not bend it, and traffic
-with no cycle keeps a flat one.
+without those that noise or real changes could explain. So a day with a real change does not bend
+it, and traffic with no cycle keeps a flat one.
 """
 
 import math
@@ -99,12 +99,19 @@ def _trust(cycle: Cycle, slot: int, rate: float) -> float:
 @kernel
 def _fit(cycle: Cycle) -> bool:
     days = min(cycle.days, DAYS)
-    variance = cycle.noise / days * (1.4 if days > 2 else 1.0)  # a median is noisier than a mean
+    of_median = (1.4 if days > 2 else 1.0) / days  # a median is noisier than a mean
+    kept, unrest = 0.0, 0.0
     for k in range(HARMONICS):
         cosine, sine = _typical(cycle, 2 * k, days), _typical(cycle, 2 * k + 1, days)
-        power = cosine**2 + sine**2
+        spread = (_spread(cycle, 2 * k, days, cosine) + _spread(cycle, 2 * k + 1, days, sine)) / 2
+        excess = max(0.0, spread - 3 * cycle.noise)  # from real changes on those days
+        variance, power = (cycle.noise + excess) * of_median, cosine**2 + sine**2
         gain = 1 - 2 * variance / power if power > _SIGNIFICANT * variance else 0.0
         cycle.fitted[2 * k], cycle.fitted[2 * k + 1] = gain * cosine, gain * sine
+        kept, unrest = kept + gain * power, unrest + excess * of_median
+    if kept < 4 * unrest:  # days that differ this much agree on some harmonic by chance
+        for wave in range(2 * HARMONICS):
+            cycle.fitted[wave] = 0.0
     moved, size = 0.0, 0.0
     for knot in range(KNOTS):
         excess = 0.0
@@ -135,6 +142,15 @@ def _typical(cycle: Cycle, wave: int, days: int) -> float:
     if (high - low) ** 2 > 25 * cycle.noise:
         return min(max(0.0, low), high)
     return (low + high) / 2
+
+
+@kernel
+def _spread(cycle: Cycle, wave: int, days: int, typical: float) -> float:
+    """The variance between the days, from their mean deviation, which one odd day moves little."""
+    deviation = 0.0
+    for day in range(days):
+        deviation += abs(cycle.waves[wave, day] - typical)
+    return math.pi / 2 * (deviation / (days - 0.7)) ** 2 if days > 1 else 0.0
 
 
 @inlined

@@ -13,7 +13,7 @@ from .memory import change_memory
 from .state import BELIEFS, LOCAL_RESTART, SETTINGS, Arm, Bandit, Core, Entry
 
 #: Many arms share a process, so each keeps a shorter hull than a detector on its own does.
-ARM_HULL_POINTS = 48
+ARM_HULL_POINTS = 40
 
 
 @dataclass(frozen=True)

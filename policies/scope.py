@@ -72,7 +72,6 @@ def weigh(bandit: Bandit, ts: float, last_call: bool) -> None:
             if ratio < min(-2 * _SURE, -size / 2):  # this one has clearly stayed
                 stayed += 1 if ratio > -8 * _SURE else len(bandit.arms)
             more |= can_tell_more(bandit, arm)
-    inquiry.heard = heard
     all_heard, dissent = heard >= 0.9 * asked, stayed > 0 and 2 * stayed >= asked
     # Naming an arm wrongly is the worse mistake. So it takes evidence below half its typical
     # size, which says that the others have come less than a quarter of the way. Where rates are
@@ -109,9 +108,7 @@ def _fresh_support(row: Arm, inquiry: Inquiry) -> float:
 @kernel
 def patience(bandit: Bandit) -> float:
     """Seconds without any trial after which an open inquiry will get no clearer."""
-    core = bandit.core[0]
-    usual = 3 * core.moments.pause if core.inquiry.heard else 0.0
-    return min(max(_SHORTEST_PAUSE, usual), _LONGEST_SECONDS)
+    return min(max(_SHORTEST_PAUSE, 3 * bandit.core[0].moments.pause), _LONGEST_SECONDS)
 
 
 @inlined

@@ -53,7 +53,6 @@ class Inquiry(Record):
     spent: float  # rewards given up to probe
     trials: float
     updates: float  # since it was last weighed
-    heard: int  # witnesses with fresh trials
     idle: float  # seconds without any trial; the engine counts them
 
 

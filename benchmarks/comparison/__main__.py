@@ -11,14 +11,14 @@ from driftarm.lab.simulate import simulate
 
 DOCS = Path(__file__).parents[2] / "docs"
 TABLES = [
-    regret.clicks,
-    closed_loop.through_the_engine,
-    daily.time_of_day,
     detection.delay_against_adwin,
-    detection.long_streams,
-    detection.false_alarms,
-    detection.delay_bound,
+    daily.time_of_day,
     regret.papers,
+    detection.delay_bound,
+    detection.long_streams,
+    closed_loop.through_the_engine,
+    detection.false_alarms,
+    regret.clicks,
 ]
 
 for make_rows in TABLES:

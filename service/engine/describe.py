@@ -79,7 +79,7 @@ def _detectable_shift(core: Core, row: Arm) -> float:
     if shorter <= 0 or mean >= 1:
         return 1.0
     needed = threshold(test.rule, test.n, test.delta) + scale_penalty(
-        test.n + daily, shorter, shorter
+        test.n + daily, daily, shorter, mean
     )
     variance = test.dispersion * mean * (1 - mean) * (1 / daily + 1 / test.n)
     return min(1.0, math.sqrt(2 * needed * variance))

@@ -43,9 +43,9 @@ def begin(retest: Retest, row: Arm, alert: int) -> None:
     excess = (retest.after - retest.before) * min(
         0.5, _EXAGGERATION / math.sqrt(2 * found.statistic)
     )
-    # The shorter side is the one that chance has pushed out.
-    if found.tail < found.head:
+    if found.tail < found.head:  # with no change, the mean of both sides is the best guess
         retest.after -= excess
+        retest.before += (retest.after - retest.before) * found.tail / (found.head + found.tail)
     else:
         retest.before += excess
     row.owed = _trials_needed(retest)

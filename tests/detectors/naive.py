@@ -48,7 +48,8 @@ def hull_vertices(sums):
 def first_multiscale_alarm(values, delta):
     for n in range(2, len(values) + 1):
         w = np.minimum(np.arange(1, n), np.arange(n - 1, 0, -1))
-        limits = 3.9 - 1.15 * np.log(delta) + 1.25 * np.log(n / w) + np.log(1 + np.log(w))
+        limits = 3.9 - 1.15 * np.log(delta) + 1.25 * np.log(n / np.arange(n - 1, 0, -1))
+        limits += np.log(1 + np.log(w)) - 0.8 * (1 - 2 * values[:n].mean()) ** 4
         over = split_scores(values[:n], np.ones(n)) >= limits
         if over.any() and any(over[s - 1] for s in hull_vertices(np.cumsum(values[:n]))):
             return n

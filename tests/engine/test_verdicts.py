@@ -22,7 +22,7 @@ def value(rig, name, **labels):
 
 def test_exported_delays_and_false_alarms_equal_those_in_the_outputs():
     """One trial a second. Every fifth change is too small to see."""
-    random, rig = np.random.default_rng(0), Rig(mode="monitor", arms=["a"], delta=0.9)
+    random, rig = np.random.default_rng(0), Rig(mode="monitor", arms=["a"], delta=0.5)
     rates = [0.3, 0.5, 0.2, 0.4, 0.4001] * 16
     for segment, rate in enumerate(rates):
         start = segment * SEGMENT
@@ -44,6 +44,7 @@ def test_exported_delays_and_false_alarms_equal_those_in_the_outputs():
         else:
             of_false[verdicts.get(alert["id"])] += 1
     print(of_true, of_false)
+    assert of_false.total() < len(rates)  # such changes must not be learnt as a daily cycle
     assert value(rig, "driftarm_detection_delay_samples_sum") == sum(delays.values())
     assert value(rig, "driftarm_detection_delay_seconds_sum") == sum(delays.values())
     assert value(rig, "driftarm_detected_changes_total") == len(delays)
@@ -60,7 +61,7 @@ def test_exported_delays_and_false_alarms_equal_those_in_the_outputs():
 def test_false_alarms_end_refuted(rate):
     random, verdicts = np.random.default_rng(0), Counter()
     for _ in range(150):
-        rig = Rig(mode="monitor", arms=["a"], delta=0.9)
+        rig = Rig(mode="monitor", arms=["a"], delta=0.7)
         rewards = (random.random(int(1000 / rate)) < rate).tolist()
         rig.send(*(b'{"experiment":"e","arm":"a","reward":%d}' % reward for reward in rewards))
         verdicts.update(verdict["verdict"] for verdict in rig.all("verdict"))
