@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint soak bench comparison
+.PHONY: demo test lint soak bench comparison schemas
 
 demo: .venv/installed  ## Watch the service under simulated traffic
 	$(BIN)/driftarm demo
@@ -24,6 +24,9 @@ bench: .venv/installed-test  ## driftarm beside its peers; ONLY="scan restore" p
 
 comparison: .venv/installed-test  ## Regenerate the tables and the picture of docs/comparison.md
 	$(BIN)/python -m benchmarks.comparison
+
+schemas: .venv/installed-test  ## Rewrite docs/schemas from the models
+	$(BIN)/python -m tests.schemas
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("driftarm needs Python 3.11 or later; try: make PYTHON=python3.11")'

@@ -1,0 +1,37 @@
+"""The JSON Schemas of docs/schemas. Run as a module, it writes them."""
+
+import json
+
+import msgspec
+
+from driftarm.lab.scenario import Scenario
+from driftarm.service.engine.definition import Definition
+from driftarm.service.engine.events import TYPES
+from driftarm.service.engine.records import Published
+from tests.harness import ROOT
+
+FOLDER = ROOT / "docs" / "schemas"
+
+
+def event(name, model):
+    [schema] = msgspec.json.schema(model)["$defs"].values()
+    schema["properties"]["type"] = {"const": name}
+    schema["required"] += ["type"] * (name != "reward")
+    if name == "configure":
+        schema["properties"] |= Definition.model_json_schema()["properties"]
+        schema["additionalProperties"] = False
+    return schema
+
+
+SCHEMAS = {
+    "event": {"oneOf": [event(name, model) for name, model in TYPES.items()]},
+    "record": msgspec.json.schema(Published),
+    "experiment": Definition.model_json_schema(),
+    "scenario": Scenario.model_json_schema(),
+}
+
+if __name__ == "__main__":
+    for name, schema in SCHEMAS.items():
+        (FOLDER / f"{name}.json").write_text(
+            json.dumps(schema, indent=1, ensure_ascii=False) + "\n"
+        )
