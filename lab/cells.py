@@ -25,6 +25,7 @@ _NAMED = [
     "%b %Y",
     "%B %Y",
 ]
+_YEAR_1000 = -3.06e10
 _DATE_PARTS = r"^(\w+)[-/., ]+(\w+)(?:[-/., ]+(\d+))?[,T]?"
 _DATE_ORDERS = {"dmy": ["%d %m %y", "%d %m %Y"], "mdy": ["%m %d %y", "%m %d %Y"]}
 
@@ -66,12 +67,10 @@ def times(table: TableFile, role: str, order: str | None) -> str:
         return plain
     raw = f'("{role}"::VARCHAR)'
     # Times with an offset are many times slower to read.
-    kind = (
-        "TIMESTAMPTZ"
-        if table.first(f"regexp_matches({raw}[17:], '[-+]| [A-Za-z]')", "1")
-        else "TIMESTAMP"
-    )
-    iso = f"if(regexp_matches({raw}, '^ *\\d{{4}}'), epoch(try_cast({raw} AS {kind})), NULL)"
+    zoned = f"contains({raw}, '+') OR {raw} LIKE '%:%-%' OR {raw} LIKE '%:% %'"
+    kind = "TIMESTAMPTZ" if table.first(zoned, "1") else "TIMESTAMP"
+    # DuckDB would take 01-02-24 for a day in the year 1.
+    iso = f"nullif(greatest(epoch(try_cast({raw} AS {kind})), {_YEAR_1000}), {_YEAR_1000})"
     if _reads_all(table, role, iso):
         return iso
     spaced = f"regexp_replace({text(role)}, '{_DATE_PARTS}', '\\1 \\2 \\3')"

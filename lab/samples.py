@@ -52,8 +52,8 @@ def read_samples(
         fields["time"] = cells.times(table, "time", date_order)
     names = [table.columns["value"]]
     if "stream" in table.columns:
-        written = "SELECT DISTINCT stream FROM cells"
-        distinct = f"SELECT DISTINCT {cells.text('stream')} AS name FROM ({written})"
+        table.db.execute("CREATE TABLE written AS SELECT DISTINCT stream FROM cells")
+        distinct = f"SELECT DISTINCT {cells.text('stream')} AS name FROM written"
         table.db.execute(
             f"CREATE TYPE name AS ENUM (FROM ({distinct}) WHERE name <> '' ORDER BY 1)"
         )
