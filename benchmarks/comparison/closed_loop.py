@@ -68,10 +68,10 @@ def compare(scenario, late, runs):
 
 def through_the_engine():
     yield ["Scenario", "Rewards", "Runs", "Engine", "Simulator", "Ratio"]
-    cases = [(click_problem(f"clicks-{kind}", 1), True, 16) for kind in ("swaps", "fatigue")]
+    cases = [(click_problem(f"clicks-{kind}", 1), True, 8) for kind in ("swaps", "fatigue")]
     cases += [
-        (click_problem("clicks-swaps-cycle", 1), False, 16),
-        (PAPERS["local-changes"], False, 200),
+        (click_problem("clicks-swaps-cycle", 1), False, 8),
+        (PAPERS["local-changes"], False, 100),
     ]
     for scenario, late, runs in cases:
         yield [

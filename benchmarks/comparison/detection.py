@@ -16,7 +16,7 @@ def coins(random, rate, length):
     return (random.random(length) < rate).astype(float)
 
 
-def false_alarms(streams=1000, length=100_000):
+def false_alarms(streams=300, length=100_000):
     sources = {f"rate {p}": lambda r, p=p: coins(r, p, length) for p in (0.001, 0.02, 0.1, 0.5)}
     sources["uniform"] = lambda random: random.random(length)
     sources["Beta(0.1, 0.4)"] = lambda random: random.beta(0.1, 0.4, length)
@@ -98,7 +98,7 @@ def long_streams():
 
     rates = (0.001, 0.02, 0.5)
     yield ["Samples (streams)", *(f"rate {rate}" for rate in rates), "ADWIN, rate 0.5"]
-    for length, streams, adwin_streams in ((10**5, 4000, 300), (10**6, 1000, 100), (10**7, 400, 0)):
+    for length, streams, adwin_streams in ((10**5, 2000, 200), (10**6, 400, 50), (10**7, 120, 0)):
         with ThreadPoolExecutor() as pool:
             shares = [
                 np.mean(list(pool.map(partial(alarms, rate, length), range(streams))))

@@ -33,7 +33,8 @@ PUBLISHED = {
 def papers():
     yield ["Policy", *PAPERS]
     for policy, published in PUBLISHED.items():
-        regrets = [f"{simulate(problem, policy, 1000).regret:,.0f}" for problem in PAPERS.values()]
+        results = (simulate(p, policy, 5_000_000 // p.horizon) for p in PAPERS.values())
+        regrets = [f"{result.regret:,.0f}" for result in results]
         for column, figure in enumerate(published):
             regrets[column] += f" ({figure})"
         yield [f"`{policy}`", *regrets]
