@@ -77,7 +77,8 @@ def weigh(bandit: Bandit, ts: float, last_call: bool) -> None:
     # size, which says that the others have come less than a quarter of the way. Where rates are
     # known to move together it takes more: for a modest shift, and from the arm's fresh trials.
     wary = (core.cycle.known or inquiry.ever_shared) and core.live > 1
-    lean = _LEAN if wary and abs(math.log(factor)) < _MODEST else 0.0
+    modest = abs(math.log(factor)) < _MODEST
+    lean = _LEAN if wary and modest else 0.0
     support = _fresh_support(bandit.arms[inquiry.arm], inquiry) if wary else math.inf
     inquiry.doubted = support < _LEAN
     overdue = last_call or _is_overdue(inquiry, ts, all_heard)
@@ -91,7 +92,9 @@ def weigh(bandit: Bandit, ts: float, last_call: bool) -> None:
     elif dissent or evidence < min(-_SURE - lean, -power / 2):
         _close(bandit, ONE_ARM)
     elif overdue or not more:
-        shared = (lean > 0 and evidence > -lean) or (power > 0.5 and evidence > -power / 2)
+        # Elsewhere a large shift is one arm's, unless the others speak clearly for it.
+        needed = -power / 2 if wary or modest else _LEAN
+        shared = (lean > 0 and evidence > -lean) or (power > 0.5 and evidence > needed)
         _close(bandit, ALL_ARMS if shared and 2 * heard >= asked else ONE_ARM)
 
 

@@ -28,10 +28,11 @@ def random_profile(random):
 
 
 @numba.njit(nogil=True)
-def play(bandit, rates, per_day, start, chooses, random):
-    """`rates` is by minute and arm. Returns (day, arm or -1 for all) of each alert."""
+def play(bandit, rates, first, end, per_day, start, chooses, random):
+    """`rates` is by minute and arm; `first` and `end` are days.
+    Returns (day, arm or -1 for all) of each alert."""
     alerts = []
-    for trial in range(len(rates) * per_day // MINUTES):
+    for trial in range(int(first * per_day), int(end * per_day)):
         day = trial / per_day
         arm = step.choose(bandit) if chooses else trial % 5
         reward = random.random() < rates[int(day * MINUTES), arm]
@@ -48,26 +49,28 @@ def one_run(mode, per_day, seed):
     random = np.random.default_rng(seed)
     means = random.uniform(0.014, 0.028, 5)
     steady = np.tile(random_profile(random), DAYS + 4)[:, None] * means
-    days, leader = np.arange(len(steady)) / MINUTES, means.argmax()
+    days = np.arange(len(steady)) / MINUTES
     halves, stops = DAYS + random.random(), DAYS + 2 + random.random()
     recipe, start = (
         define({"mode": mode, "arms": list(range(5))}).recipe(),
         random.uniform(1e9, 2e9),
     )
 
-    def alerts(rates):
-        return play(recipe.start(5, seed), rates, per_day, start, mode == "bandit", random)
+    def alerts(bandit, rates, first, end):
+        return play(bandit, rates, first, end, per_day, start, mode == "bandit", random)
 
+    found = alerts(bandit := recipe.start(5, seed), steady, 0, halves)
+    leader = bandit.core[0].leader if mode == "bandit" else means.argmax()
     faults = steady * (days < stops)[:, None]
-    faults[days >= halves, leader] /= 2
-    found = alerts(faults)
+    faults[:, leader] /= 2
+    found += alerts(bandit, faults, halves, DAYS + 4)
     weekends = steady * np.where((days + random.integers(7)) % 7 >= 5, 0.8, 1)[:, None]
     return {
         "at most one alert in days 3 to 14": sum(2 <= day < DAYS for day, _ in found) <= 1,
         "the halved leader is named": [arm for day, arm in found if day > halves][:1] == [leader],
         "one alert when all clicks stop": [arm for day, arm in found if day > stops] == [-1],
         "weekends name no arm": all(
-            arm < 0 for day, arm in alerts(weekends[: DAYS * MINUTES]) if day >= 2
+            arm < 0 for day, arm in alerts(recipe.start(5, seed), weekends, 0, DAYS) if day >= 2
         ),
     }
 

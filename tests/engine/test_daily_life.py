@@ -97,3 +97,17 @@ def test_auto_beats_glr_klucb(kind):
         return sum(simulate(click_problem(kind, seed), policy, 2).regret for seed in range(4))
 
     assert regret("auto") < 0.9 * min(regret("glr-klucb"), regret("glr-klucb:restart=local"))
+
+
+def test_a_collapse_is_not_put_down_to_all_arms_on_a_few_trials_of_the_others():
+    """The second arm has fallen too, earlier and unseen."""
+    means, named = [(0.3, 0.5, 0.9), (0.3, 0.2, 0.9), (0.3, 0.2, 0.1)], 0
+    for seed in range(30):
+        random, rig = np.random.default_rng(seed), Rig(arms=list("abc"), seed=seed)
+        for step in range(3000):
+            arm = random.choice(3, p=list(rig.engine.allocations()[0].weights.values()))
+            reward = random.random() < means[step // 1000][arm]
+            rig.send({"arm": "abc"[arm], "reward": reward, "ts": START + step / 100})
+        named += "c" in [alert["arm"] for alert in rig.all("alert")]
+    print(named)
+    assert named >= 27

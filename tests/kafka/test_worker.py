@@ -37,9 +37,12 @@ def test_a_closed_loop_follows_the_best_arm_and_alerts(kafka):
     for segment, best in enumerate("ccaaa"):
         last = Counter(played[segment * 1000 + 700 : segment * 1000 + 1000])
         assert last.most_common(1)[0][0] == best
-    alerts = [(a["arm"], a["direction"]) for a in kafka.records("alerts") if a["type"] == "alert"]
-    assert ("c", "down") in alerts
-    assert ("a", "up") in alerts
+
+    def alerts():
+        return {(a["arm"], a["direction"]) for a in kafka.records("alerts") if a["type"] == "alert"}
+
+    # An alert whose scope is still open comes once the traffic has paused.
+    until(lambda: alerts() >= {("c", "down"), ("a", "up")}, 40)
     assert kafka.records("allocations")[-1]["recommended"] == "a"
 
 
