@@ -20,3 +20,11 @@ def broker():
     """Yields a function that makes a new deployment on it."""
     with services() as started, Cluster(started.folder, java=["java", "-Xmx1g"]) as cluster:
         yield lambda: Deployment(cluster.address, started, session_timeout=10)
+
+
+def config(experiments, **keys):
+    """Bandits e0, e1, … of five arms."""
+    lines = "".join(
+        f"{key} = {value!r}\n" for key, value in {"arms": list("abcde"), **keys}.items()
+    )
+    return "".join(f"[experiments.e{n}]\n{lines}" for n in range(experiments))

@@ -94,21 +94,27 @@ class Journal:
         self._unsaved |= self.engine.changed
         self.unreported |= self.engine.changed
         self.engine.changed.clear()
-        entry = msgpack.encode(self._steps) if self._steps else b""
-        self._steps = []
-        self._size += len(entry) + _ENTRY_BYTES
-        if self._size > self._size_limit:
-            # Snapshots then cost no more than the journal that they replace.
-            self._size_limit = self.engine.size_of(self._unsaved)
+        steps, self._steps = self._steps, []
+        entry_bytes = sum(sum(map(len, step.values)) for step in steps if isinstance(step, Batch))
+        self._size += entry_bytes + _ENTRY_BYTES
         records: Records = {}
-        if snapshot or self._snapshot_wanted or self._size > self._size_limit:
+        if snapshot or self._snapshot_wanted or self._snapshot_is_cheaper(entry_bytes):
             records = self._snapshot()
-        elif entry:
-            records = self._blobs.write(f"journal/{self._entries}", entry)
+        elif steps:
+            records = self._blobs.write(f"journal/{self._entries}", msgpack.encode(steps))
             self._entries += 1
         head = _Head(FORMAT, self._entries, self.marks)
         head.digest = self._blobs.digest + head.own_checksum()
         return records | {HEAD: json.encode(head)}
+
+    def _snapshot_is_cheaper(self, entry_bytes: int) -> bool:
+        """Than a long journal, or than the next entry alone, as on a backlog."""
+        large = entry_bytes > _ENTRY_BYTES * len(self._unsaved)  # so that asking costs little
+        if large and entry_bytes > self.engine.size_of(self._unsaved):
+            return True
+        if self._size > self._size_limit:
+            self._size_limit = self.engine.size_of(self._unsaved)
+        return self._size > self._size_limit
 
     def _snapshot(self) -> Records:
         records: Records = {}

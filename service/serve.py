@@ -1,6 +1,7 @@
 """Running a driver behind the HTTP server, from start-up to a clean stop."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -63,6 +64,7 @@ async def running(settings: Settings, definitions: Mapping[str, Definition]) -> 
         await backend.start()
         await asyncio.to_thread(warm_up)  # before joining a group: compiling would stall it
         server = _http_server(backend, settings)
+        _calm_the_collector()
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = f"http://{host}:{listener.getsockname()[1]}"
         try:
@@ -77,6 +79,13 @@ async def running(settings: Settings, definitions: Mapping[str, Definition]) -> 
                 backend.stop()
         except ExceptionGroup as group:
             raise _first(group) from None
+
+
+def _calm_the_collector() -> None:
+    """Each batch of records would set off many collections, and each would walk all of numba."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def _first(group: BaseException) -> BaseException:

@@ -52,7 +52,7 @@ def test_the_event_examples_are_accepted():
     rig = Rig(experiment="home", arms=["a", "b"])
     rig.send({"type": "configure", "experiment": "ads", "arms": ["a"], "reward_window": "1h"})
     rig.send(*(event.encode() for event in re.findall(r"`(\{.*?\})`", page("events"))))
-    assert (rig.engine.accepted.total(), rig.all("reject")) == (11, [])
+    assert (sum(rig.engine.accepted.values()), rig.all("reject")) == (11, [])
 
 
 def test_the_draws_test_vectors():

@@ -4,10 +4,10 @@ The same inputs give the same outputs and the same state, however they are cut i
 and wherever the engine is saved and loaded.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from hashlib import sha256
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any
 
 from msgspec import Struct, field, msgpack
@@ -17,13 +17,23 @@ from .. import limits
 from . import events, saving
 from .definition import Definition, define
 from .describe import describe
-from .events import Choose, Configure, Delete, Event, Exposure, PerhapsReward, Reset, Truth
+from .events import (
+    Choose,
+    Configure,
+    Delete,
+    Event,
+    Exposure,
+    PerhapsReward,
+    Reset,
+    Truth,
+    Unreadable,
+)
 from .experiment import Experiment
 from .records import Batch, Cursor, Output, Refusal, Reject, Stray, Tick
 from .status import Status
 
 _PAST = "past"
-_HANDLERS: dict[type, Any] = {
+_TRAFFIC: dict[type, Any] = {
     PerhapsReward: Experiment.reward,
     Choose: Experiment.choose,
     Exposure: Experiment.expose,
@@ -44,7 +54,7 @@ class Engine:
         """`owns` says whether an experiment belongs here. Others' events come back as strays."""
         self.experiments: dict[str, Experiment] = {}
         self.changed: set[str] = set()  # drivers empty this
-        self.accepted: Counter[str] = Counter()  # events by type; drivers empty this too
+        self.accepted = defaultdict[str, int](int)  # events by type; drivers empty this too
         self._owns = owns
         self._out: list[Output] = []
         self._past = _Past()
@@ -99,51 +109,57 @@ class Engine:
         return [chooser.allocation for chooser in choosers if chooser]
 
     def _read(self, batch: Batch) -> None:
-        cursor = self._cursor
+        """Most events are rewards for an experiment that the batch has met, so they go first."""
+        cursor, met, rewards = self._cursor, dict[str, Experiment](), 0
         cursor.move_to(batch)
-        experiments, touched, decode = self.experiments, set[str](), events.decode
-        accepted = dict.fromkeys(events.TYPE_NAMES, 0)
-        inputs = zip(batch.values, batch.arrivals or repeat(None), strict=False)
-        for cursor.index, (raw, arrival) in enumerate(inputs):
+        decoded: Iterator[Any] = events.decode_all(batch.values)
+        for cursor.index, event, arrival in zip(count(), decoded, batch.arrivals or repeat(None)):
+            if (ts := event.ts) is None:
+                ts = self._ts if arrival is None else arrival
             try:
-                event = decode(raw)
-                if event.ts is not None:
-                    ts = events.seconds(event.ts)
+                if type(event) is PerhapsReward and (experiment := met.get(event.experiment)):
+                    experiment.reward(event, ts, arrival)
+                    rewards += 1
                 else:
-                    ts = self._ts if arrival is None else arrival
-                experiment = experiments.get(name := event.experiment)
-                if experiment is None and not self._owns(name):
-                    self._out.append(Stray(name, cursor.index))
-                    continue
-                if experiment is not None and (handler := _HANDLERS.get(kind := type(event))):
-                    touched.add(name)
-                    handler(experiment, event, ts, arrival)
-                    accepted[kind] += 1
-                else:
-                    self._operate(event, experiment, ts)
-                    accepted[type(event)] += 1
+                    self._route(event, ts, arrival, met)
                 self._ts = ts
             except Refusal as refusal:
                 self._out.append(Reject.of(refusal, *cursor.event()))
-        for kind, count in accepted.items():
-            self.accepted[events.TYPE_NAMES[kind]] += count
-        self.changed |= touched
-        self._waiting |= touched
+        self.accepted["reward"] += rewards
+        self.changed.update(met)
+        self._waiting.update(met)
 
-    def _operate(self, event: Event, experiment: Experiment | None, ts: float) -> None:
-        if isinstance(event, Configure):
+    def _route(
+        self,
+        event: Event | Unreadable,
+        ts: float,
+        arrival: float | None,
+        met: dict[str, Experiment],
+    ) -> None:
+        if isinstance(event, Unreadable):
+            raise event.refusal
+        name = event.experiment
+        if experiment := self.experiments.get(name):
+            met[name] = experiment
+        elif not self._owns(name):
+            self._out.append(Stray(name, self._cursor.index))
+            return
+        if experiment and (handle := _TRAFFIC.get(type(event))):
+            handle(experiment, event, ts, arrival)
+        elif isinstance(event, Configure):
             keys = events.keys_to_configure(self._cursor.event()[1])
             definition = experiment.learner.definition.changed(keys) if experiment else define(keys)
-            self._define(event.experiment, definition, ts)
+            self._define(name, definition, ts)
         elif experiment is None:
-            raise unknown_experiment(event.experiment)
+            raise unknown_experiment(name)
         elif isinstance(event, Reset):
             experiment.reset(event, ts)
-        elif isinstance(event, Delete):
-            self._delete(event.experiment)
         elif isinstance(event, Truth):
             experiment.truth(event, ts)
-        self.changed.add(event.experiment)
+        elif isinstance(event, Delete):
+            self._delete(name)
+            del met[name]
+        self.accepted[events.TYPE_NAMES[type(event)]] += 1
 
     def _define(self, name: str, definition: Definition, ts: float) -> None:
         if name not in self.experiments:
@@ -172,6 +188,7 @@ class Engine:
         if len(deleted) > limits.EXPERIMENTS:
             del deleted[next(iter(deleted))]
         self._past_changed = True
+        self.changed.add(name)
 
     def _close_windows(self, close: Callable[[Experiment], None]) -> None:
         for name in self._still_waiting():
@@ -191,7 +208,7 @@ class Engine:
     def size_of(self, names: set[str]) -> int:
         """About how many bytes a save of these experiments would handle."""
         present = filter(None, map(self.experiments.get, names))
-        return sum(experiment.learner.roster.nbytes + 4096 for experiment in present)
+        return sum(map(saving.size_of, present))
 
     def save(self, names: set[str]) -> Iterator[tuple[str, bytes | None]]:
         """The stored keys that change, given the experiments that changed since the last save.

@@ -1,6 +1,8 @@
 """Reading one event from its JSON. msgspec does it in a third of pydantic's time."""
 
+import math
 import re
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Annotated, Any
@@ -73,9 +75,16 @@ class Truth(Event, kw_only=True):
 
 
 class PerhapsReward(Reward, kw_only=True):
-    """What `decode` reads every event as first. It returns one only if `reward` is set."""
+    """What `decode_all` reads every event as first. It yields one only if `reward` is set."""
 
     reward: float | bool | UnsetType = UNSET  # pyright: ignore[reportIncompatibleVariableOverride]
+
+
+class Unreadable(Struct):
+    """Stands in the place of an event that is refused whatever its experiment."""
+
+    refusal: Refusal
+    ts: None = None
 
 
 class _Typed(Struct, gc=False):
@@ -86,40 +95,41 @@ TYPES: dict[str, type[Event]] = {
     kind.__name__.lower(): kind
     for kind in (Reward, Choose, Exposure, Configure, Reset, Delete, Truth)
 }
-TYPE_NAMES: dict[type, str] = {kind: name for name, kind in TYPES.items()} | {
-    PerhapsReward: "reward"
-}
+TYPE_NAMES = {kind: name for name, kind in TYPES.items()} | {PerhapsReward: "reward"}
 _DECODERS = {name: json.Decoder(kind).decode for name, kind in TYPES.items()}
 _decode_reward = json.Decoder(PerhapsReward).decode
 _decode_type = json.Decoder(_Typed).decode
 
 
-def decode(raw: bytes) -> Event:
-    if len(raw) > _SURELY_SHALLOW:
-        _check_size(raw)
-    try:
+def decode_all(values: Iterable[bytes]) -> Iterator[Event | Unreadable]:
+    """Makes every check that needs no experiment. Each `ts` that is given becomes seconds."""
+    for raw in values:
         try:
-            event = _decode_reward(raw)  # most are, and the others pass as one with no `reward`
-            kind = event.type
-            if kind == "reward" and event.reward is not UNSET:
-                return event
-        except ValidationError:
-            kind = _decode_type(raw).type
-        if kind not in _DECODERS:
-            raise Refusal("malformed", f"unknown type {kind!r}; use one of: {', '.join(TYPES)}")
-        return _DECODERS[kind](raw)
-    except ValidationError as error:
-        raise Refusal("malformed", f"invalid event: {error}") from None
-    except (DecodeError, UnicodeError) as error:
-        raise Refusal("malformed", _why_not_json(raw, error)) from None
+            if len(raw) > _SURELY_SHALLOW:
+                _check_size(raw)
+            try:
+                event = _decode_reward(raw)  # most are; the others pass as one with no `reward`
+            except ValidationError:
+                event = _decode_as(_decode_type(raw).type, raw)
+            else:
+                if event.type != "reward" or event.reward is UNSET:
+                    event = _decode_as(event.type, raw)
+            ts = event.ts
+            if ts is not None and not (type(ts) is float and ts >= 0.0 and ts < _LAST_SECOND):
+                event.ts = seconds(ts)
+        except ValidationError as error:
+            event = Unreadable(Refusal("malformed", f"invalid event: {error}"))
+        except (DecodeError, UnicodeError) as error:
+            event = Unreadable(Refusal("malformed", _why_not_json(raw, error)))
+        except Refusal as refusal:
+            event = Unreadable(refusal)
+        yield event
 
 
-def check(raw: bytes) -> Event:
-    """All that can be checked without knowing the experiment."""
-    event = decode(raw)
-    if event.ts is not None:
-        seconds(event.ts)
-    return event
+def _decode_as(kind: str, raw: bytes) -> Event:
+    if kind not in _DECODERS:
+        raise Refusal("malformed", f"unknown type {kind!r}; use one of: {', '.join(TYPES)}")
+    return _DECODERS[kind](raw)
 
 
 def keys_to_configure(raw: bytes) -> dict[str, Any]:
@@ -132,24 +142,18 @@ def keys_to_configure(raw: bytes) -> dict[str, Any]:
 
 def seconds(ts: float | str) -> float:
     """Epoch seconds from RFC 3339, or from epoch seconds or milliseconds."""
-    if type(ts) is float and 0 <= ts < _LAST_SECOND:
-        return ts
     try:
-        value = _parse_time(ts) if isinstance(ts, str) else ts
+        if isinstance(ts, str) and "-" in ts[1:]:
+            moment = datetime.fromisoformat(ts.upper())
+            value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        elif (value := float(ts)) >= _LAST_SECOND:
+            value /= 1000.0
     except ValueError:
-        value = -1.0
-    if 0 <= value < _LAST_SECOND:
+        value = math.nan
+    if value >= 0.0 and value < _LAST_SECOND:
         return value
-    if 0 <= value < _LAST_SECOND * 1000:
-        return value / 1000
-    raise Refusal("malformed", f"`ts` must be RFC 3339, or epoch seconds or milliseconds: {ts!r}")
-
-
-def _parse_time(text: str) -> float:
-    if "-" not in text:
-        return float(text)
-    moment = datetime.fromisoformat(text.upper())
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    forms = "RFC 3339, or epoch seconds or milliseconds, in the years 1970 to 5000"
+    raise Refusal("malformed", f"`ts` must be {forms}: {ts!r}")
 
 
 def check_name(what: str, name: str) -> str:

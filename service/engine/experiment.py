@@ -55,17 +55,21 @@ class Experiment:
 
     def reward(self, event: Reward, ts: float, arrival: float | None) -> None:
         reward, trials = event.reward, event.trials
-        if not self.low * trials <= reward <= self.high * trials or (trials != 1 and trials % 1):
+        if (
+            reward < self.low * trials
+            or reward > self.high * trials
+            or (trials != 1.0 and trials % 1)
+        ):
             raise self._out_of_range(event)
         if self.window:
             self._join(event, ts, arrival)
             return
-        if event.arm is None:
-            raise self._wrong_form(event)
         learner = self.learner
         roster = learner.roster
         arm = roster.slots.get(event.arm)  # pyright: ignore[reportArgumentType]
         if arm is None:
+            if event.arm is None:
+                raise self._wrong_form(event)
             arm = self._slot(event.arm)
         if event.id is not None:
             ledger, time = self._file(ts, arrival)
@@ -123,7 +127,7 @@ class Experiment:
             self.learner, slice(slots[0], slots[0] + 1) if len(slots) == 1 else slice(None), ts
         )
         roster.forget(slots)
-        roster.tallies["reset_at"][slots] = self.ledger.marks[2] if self.ledger else 0
+        roster.tallies["reset_at"][slots] = self.ledger.marks.end if self.ledger else 0
         if not self.window:
             roster.bandit.arms["pending"][slots] = 0
         self.learner.reallocate(ts)
@@ -147,7 +151,7 @@ class Experiment:
         self.learner.conclude()
 
     def _has_open_windows(self) -> bool:
-        return bool(self.window and self.ledger and self.ledger.marks[1] < self.ledger.marks[2])
+        return bool(self.window and self.ledger and self.ledger.marks.open < self.ledger.marks.end)
 
     def close_windows(self, now: float) -> None:
         ledger, learner, roster, window = (
@@ -168,7 +172,7 @@ class Experiment:
                 ledger.room -= 1  # it may have added an entry
                 learner.counts.add("unmatched")
                 reason = "unmatched reward: no choice or exposure with its id came in the window"
-                kept = ledger.early(ledger.marks[1] - 1)
+                kept = ledger.early(ledger.marks.open - 1)
                 learner.out.append(Reject.of(Refusal("unmatched", reason), *kept))
             else:
                 learner.react(outcome, float(learner.books["ts"][0]) + window)

@@ -1,7 +1,7 @@
 """The ids that an experiment remembers, and the choices that wait for a reward."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, msgpack
@@ -32,6 +32,15 @@ class _Segment(Struct):
     early: dict[int, tuple[Source, bytes]]
 
 
+class _Numbers(NamedTuple):
+    """`Marks`, as Python's integers."""
+
+    first: int
+    open: int
+    end: int
+    top: int
+
+
 def hash_id(id: str | int) -> int:
     return xxh3_64_intdigest(f"{id}".encode()) - 2**63
 
@@ -52,12 +61,11 @@ class Ledger:
         self._stored_from = 0  # the first segment in storage
 
     @property
-    def marks(self) -> tuple[int, int, int, int]:
-        """`first`, `open`, `end` and `top`."""
-        return self.log.marks.item()
+    def marks(self) -> _Numbers:
+        return _Numbers(*self.log.marks.item())
 
     def entry(self, number: int) -> Any:
-        return self.log.entries[number - self.marks[3]]
+        return self.log.entries[number - self.marks.top]
 
     def served(self, id_hash: int) -> Any:
         return self.entry(chains.find(self.log, chains.key_of(id_hash, chains.SERVED)))
@@ -74,7 +82,9 @@ class Ledger:
             if not wanted <= len(buckets) <= 2 * wanted:
                 self.log = Log(marks, entries, np.full(wanted, -1))
                 chains.reindex(self.log)
-        self.room = min(len(entries) - (end - self.marks[3]), max(1, limits.WAITING - (end - open)))
+        self.room = min(
+            len(entries) - (end - self.marks.top), max(1, limits.WAITING - (end - open))
+        )
 
     def reserve(self, window: float) -> None:
         """Make sure of room for one more entry."""
@@ -87,7 +97,7 @@ class Ledger:
                 raise Refusal("limit", f"{reason}; shorten the `reward_window`")
         self.room -= 1
         if self._claiming:
-            self._claiming.claimed_entry = self.marks[2]
+            self._claiming.claimed_entry = self.marks.end
 
     def read_time(self, source: int, ts: float, arrival: float | None, tolerance: float) -> float:
         """The time to file the next entry under."""
@@ -128,13 +138,17 @@ class Ledger:
 
     def keep_early(self, source: Source, raw: bytes) -> None:
         """Keep what a reject would need, for the reward that was just written down."""
-        self._early[self.marks[2] - 1] = (
+        self._early[self.marks.end - 1] = (
             source,
             raw[:1024] if len(self._early) < _MOST_EARLY else b"",
         )
 
     def early(self, number: int) -> tuple[Source, bytes]:
         return self._early.get(number, ({}, b""))
+
+    @property
+    def unsaved_bytes(self) -> int:
+        return (self.marks.end - self._saved // SEGMENT * SEGMENT) * Entry.dtype.itemsize
 
     def save(self) -> tuple[SavedLedger, dict[int, bytes | None]]:
         """Also the segments that have changed, or are gone."""

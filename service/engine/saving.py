@@ -49,6 +49,12 @@ def save(experiment: Experiment) -> dict[str, bytes | None]:
     return changes | {EXPERIMENT + learner.name: msgpack.encode(saved)}
 
 
+def size_of(experiment: Experiment) -> int:
+    """About how many bytes `save` would handle."""
+    ledger = experiment.ledger
+    return 4096 + experiment.learner.roster.nbytes + (ledger.unsaved_bytes if ledger else 0)
+
+
 def stored_keys(experiment: Experiment) -> list[str]:
     name = experiment.learner.name
     segments = experiment.ledger.stored_segments() if experiment.ledger else ()

@@ -9,13 +9,13 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
-from aiokafka.consumer.fetcher import ABORT_MARKER, ControlRecord, PartitionRecords
 from aiokafka.errors import KafkaError
 from aiokafka.structs import OffsetAndMetadata, TopicPartition
 
 from ..blobs import PART_BYTES
 from ..errors import Problem
 from ..settings import Settings
+from .fetching import in_runs
 
 #: aiokafka retries for ever. After this long without progress, a call counts as failed.
 DEADLINE = 20.0
@@ -24,15 +24,6 @@ FAILURES = (KafkaError, TimeoutError, OSError)
 
 Message = tuple[bytes | None, bytes | None]  # key and value
 Committed = dict[TopicPartition, OffsetAndMetadata]
-
-
-def _is_abort_marker(_: Any, batch: Any) -> bool:
-    record = next(batch, None)
-    return record is not None and ControlRecord.parse(record.key) == ABORT_MARKER
-
-
-# Compaction can leave a control batch empty. Java's client reads on; aiokafka 0.15 raises.
-PartitionRecords._contains_abort_marker = _is_abort_marker  # pyright: ignore
 
 
 class Connector:
@@ -81,6 +72,7 @@ class Connector:
             "enable_auto_commit": False,
             "auto_offset_reset": "none",
             "isolation_level": "read_committed",
+            "value_deserializer": in_runs,
             "fetch_max_wait_ms": 100,
             "max_partition_fetch_bytes": 2 * 1024 * 1024,
         }

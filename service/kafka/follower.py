@@ -3,12 +3,12 @@
 import asyncio
 import logging
 import time
-from typing import Any
 
 from aiokafka import TopicPartition
 
 from ..board import RECENT, Board
 from .connection import DEADLINE, FAILURES, Connector, close, explain
+from .fetching import fetch
 from .topics import Topics
 
 HOMES_KEY = b"homes"
@@ -60,7 +60,7 @@ class Follower:
 
     async def _read(self) -> bool:
         board = self._board
-        fetched: Any = await self._consumer.getmany(timeout_ms=200)
+        fetched = await fetch(self._consumer, 0.2)
         for (topic, partition), records in fetched.items():
             role = topic.rpartition(".")[2]
             if role in ("alerts", "rejects"):

@@ -10,7 +10,7 @@ from msgspec import json
 
 from ..backend import Submission, settle
 from ..engine import events
-from ..engine.records import Refusal, Reject
+from ..engine.records import Reject
 from ..metrics import Metrics
 from .connection import (
     DEADLINE,
@@ -37,13 +37,15 @@ class Gateway:
         """Refuses what is malformed. Only an experiment's home can judge the rest."""
         messages: defaultdict[tuple[str, int], list[Message]] = defaultdict(list)
         for submission in submissions:
-            for index, raw in enumerate(submission.events):
-                try:
-                    name = events.check(raw).experiment
-                    messages["events", self._topics.home_of(name)].append((name.encode(), raw))
-                except Refusal as refusal:
-                    submission.rejects.append(reject := Reject.of(refusal, {"index": index}, raw))
+            for index, event in enumerate(events.decode_all(submission.events)):
+                raw = submission.events[index]
+                if isinstance(event, events.Unreadable):
+                    reject = Reject.of(event.refusal, {"index": index}, raw)
+                    submission.rejects.append(reject)
                     messages["rejects", 0].append((None, json.encode(reject)))
+                else:
+                    name = event.experiment
+                    messages["events", self._topics.home_of(name)].append((name.encode(), raw))
             self._metrics.count({}, submission.rejects)
         failure = None
         try:

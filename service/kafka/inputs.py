@@ -5,6 +5,7 @@ import logging
 import time
 from typing import Any
 
+import numpy as np
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 from msgspec import msgpack
@@ -12,8 +13,8 @@ from msgspec import msgpack
 from ..engine.records import Batch, Reject, Source
 from .connection import DEADLINE, Committed
 from .context import Context
+from .fetching import fetch
 
-_MOST_RECORDS = 25_000
 _decode_batch = msgpack.Decoder(Batch).decode
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ class Inputs:
             self._count = count
             await self.open({})
         try:
-            fetched: Any = await consumer.getmany(timeout_ms=200, max_records=_MOST_RECORDS)
+            fetched = await fetch(consumer, 0.2)
         except OffsetOutOfRangeError as error:
             await self._skip_loss(list(error.args[0]))
             return []
@@ -113,10 +114,10 @@ class Inputs:
 
 def _batch(records: list[Any], partition: int) -> Batch:
     now = time.time()  # a producer's clock may be wrong, but no record comes from the future
-    latest = now * 1000
+    stamps = np.fromiter([record.timestamp or 0 for record in records], np.int64) / 1000
     return Batch(
         [record.value or b"" for record in records],
-        [ms / 1000 if (ms := record.timestamp) and 0 < ms <= latest else now for record in records],
+        np.where((stamps > 0) & (stamps <= now), stamps, now).tolist(),
         [record.offset for record in records],
         "offset",
         {"partition": partition},

@@ -8,6 +8,7 @@ from aiokafka.errors import KafkaError
 
 from ..journal import Journal, damaged
 from .connection import DEADLINE, Committed
+from .fetching import fetch
 from .topics import Topics
 
 COMMITS = "commits"  # in the journal's marks, and as the metadata of the group's offsets
@@ -57,7 +58,7 @@ async def _read_all(consumer: Any, partition: TopicPartition) -> tuple[dict[str,
         start = position = (await consumer.beginning_offsets([partition]))[partition]
         consumer.seek(partition, start)
         while (end := consumer.highwater(partition)) is None or position < end:
-            for record in (await consumer.getmany(timeout_ms=20)).get(partition, ()):
+            for record in (await fetch(consumer, 0.02)).get(partition, ()):
                 key = (record.key or b"").decode(errors="replace")
                 if record.value is None:
                     stored.pop(key, None)
