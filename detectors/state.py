@@ -53,7 +53,7 @@ class Test(Record):
     slack: float  # the statistic is at least this far below the threshold
     caution: float  # added to the threshold, until the next restart
     to_alarm: float  # samples until a suspected change would alarm; 0 if none is
-    valid_until: float  # the n up to which that holds
+    valid_until: float  # the n up to which `slack` holds
     cost_of_one: float  # the most that a 1 can add to the statistic
     cost_of_zero: float
     level: float  # at this time of day a trial counts as so many
@@ -66,7 +66,7 @@ class Test(Record):
     fall: float
     count: float  # as in `Point`
     squares: float
-    previous: float  # the last value, before it was clipped
+    previous: float  # the last value before it was clipped, or the last count's rate
     weight: float  # its trials
     repeats: float  # values that equalled the one before
     held: int

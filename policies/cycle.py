@@ -22,7 +22,7 @@ def level_at(cycle: Cycle, ts: float) -> float:
     if not cycle.known:
         return 1.0
     position = ts * (KNOTS / 86400)
-    knot = int(position // 1)
+    knot = math.floor(position)
     part = position - knot
     return 1 + cycle.profile[knot % KNOTS] * (1 - part) + cycle.profile[(knot + 1) % KNOTS] * part
 
@@ -31,12 +31,12 @@ def level_at(cycle: Cycle, ts: float) -> float:
 def note(cycle: Cycle, total: float, trials: float, ts: float) -> bool:
     """True if a day has ended, and the profile has moved so far that older evidence is off."""
     time = ts / 3600
-    hour = int(time // 1)
+    hour = math.floor(time)
     moved = hour != cycle.hour and _advance(cycle, hour)
     cycle.trials[hour % HOURS] += trials
     cycle.rewards[hour % HOURS] += total
-    cycle.minutes += trials * (time - hour)
-    cycle.squared_minutes += trials * (time - hour) ** 2
+    cycle.offsets += trials * (time - hour)
+    cycle.squared_offsets += trials * (time - hour) ** 2
     return moved
 
 
@@ -55,7 +55,7 @@ def _advance(cycle: Cycle, hour: int) -> bool:
     moved = (cycle.days > 1 or not cycle.disturbed) and _fit(cycle)
     for slot in range(HOURS):
         cycle.trials[slot] = cycle.rewards[slot] = 0.0
-    cycle.hours, cycle.minutes, cycle.squared_minutes = 0, 0.0, 0.0
+    cycle.hours, cycle.offsets, cycle.squared_offsets = 0, 0.0, 0.0
     return moved
 
 
@@ -72,8 +72,8 @@ def _close_day(cycle: Cycle) -> None:
             variance += trust**2 / (cycle.trials[slot] * rewards / trials)
     mean /= weights
     # Where in their hour the trials lie: at its start for hourly counts, all over it for events.
-    centre = cycle.minutes / trials
-    blur = cycle.squared_minutes / trials - centre**2
+    centre = cycle.offsets / trials
+    blur = cycle.squared_offsets / trials - centre**2
     day = cycle.days % DAYS
     for k in range(HARMONICS):
         pace = 2 * math.pi * (k + 1) / HOURS

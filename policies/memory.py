@@ -51,6 +51,7 @@ def reset_arm(bandit: Bandit, arm: int) -> None:
     """As for a new arm. No inquiry may be open."""
     forget(bandit, arm)
     history.start_over(bandit.arms[arm].case)
+    bandit.arms[arm].case.turned = False
     beliefs.start_from(bandit.arms[arm], 0.0, 0.0)
 
 

@@ -54,6 +54,7 @@ class Recipe:
             arms["test"]["slack"] = 0
         else:
             arms["test"], points = fresh["test"], fresh_points
+            arms["case"]["turned"] = False
         arms["test"]["level"] = 1
         if self.window == len(old.window) and had_beliefs == (core["memory"][0] == BELIEFS):
             return Bandit(core, arms, points, old.window)

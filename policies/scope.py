@@ -32,7 +32,8 @@ def testify(bandit: Bandit, row: Arm, total: float, exposure: float, ts: float) 
 
 @kernel
 def suspect(bandit: Bandit, arm: int, ts: float) -> None:
-    """For an arm whose test has just alarmed."""
+    """For an arm whose test has just alarmed. If that undoes its alarm in the open inquiry, the
+    arm has `turned`: the caller closes the inquiry, and calls again at the arm's next trial."""
     inquiry, case, found = (
         bandit.core[0].inquiry,
         bandit.arms[arm].case,
@@ -47,6 +48,8 @@ def suspect(bandit: Bandit, arm: int, ts: float) -> None:
         for row in bandit.arms:
             row.case.suspect = False
         case.before_n, case.before_total = found.head, found.head * found.before
+    rose, rises = case.found.after > case.found.before, found.after > found.before
+    case.turned = case.suspect and rose != rises
     if not case.suspect:
         case.suspect, case.found, case.ts = True, found, ts
         case.split_n, case.split_total = case.n - found.tail, case.total - found.tail * found.after
@@ -62,16 +65,7 @@ def weigh(bandit: Bandit, ts: float, last_call: bool) -> None:
         return
     inquiry.updates = 0.0
     factor = _factor(bandit.arms[inquiry.arm]) if core.watchful else 1.0
-    asked, heard, evidence, power, stayed, more = 0, 0, 0.0, 0.0, 0, False
-    for arm in range(len(bandit.arms) if core.watchful else 0):
-        if _is_witness(bandit, arm):
-            row = bandit.arms[arm]
-            asked, heard = asked + 1, heard + (row.case.n > row.case.split_n)
-            ratio, size = _log_ratio(row, factor)
-            evidence, power = evidence + ratio, power + size
-            if ratio < min(-2 * _SURE, -size / 2):  # this one has clearly stayed
-                stayed += 1 if ratio > -8 * _SURE else len(bandit.arms)
-            more |= can_tell_more(bandit, arm)
+    asked, heard, stayed, evidence, power, more = _hear_witnesses(bandit, factor)
     all_heard, dissent = heard >= 0.9 * asked, stayed > 0 and 2 * stayed >= asked
     # Naming an arm wrongly is the worse mistake. So it takes evidence below half its typical
     # size, which says that the others have come less than a quarter of the way. Where rates are
@@ -96,6 +90,23 @@ def weigh(bandit: Bandit, ts: float, last_call: bool) -> None:
         needed = -power / 2 if wary or modest else _LEAN
         shared = (lean > 0 and evidence > -lean) or (power > 0.5 and evidence > needed)
         _close(bandit, ALL_ARMS if shared and 2 * heard >= asked else ONE_ARM)
+
+
+@kernel
+def _hear_witnesses(bandit: Bandit, factor: float) -> tuple[int, int, int, float, float, bool]:
+    """How many there are, have had trials since, and have clearly stayed. Then their evidence for
+    "all moved by `factor`", its typical size, and whether any can tell more."""
+    asked, heard, stayed, evidence, power, more = 0, 0, 0, 0.0, 0.0, False
+    for arm in range(len(bandit.arms) if bandit.core[0].watchful else 0):
+        if _is_witness(bandit, arm):
+            row = bandit.arms[arm]
+            asked, heard = asked + 1, heard + (row.case.n > row.case.split_n)
+            ratio, size = _log_ratio(row, factor)
+            evidence, power = evidence + ratio, power + size
+            if ratio < min(-2 * _SURE, -size / 2):
+                stayed += 1 if ratio > -8 * _SURE else len(bandit.arms)
+            more |= can_tell_more(bandit, arm)
+    return asked, heard, stayed, evidence, power, more
 
 
 @inlined

@@ -5,8 +5,8 @@ from typing import Annotated, Any, NamedTuple
 from ..detectors.jit import Record, Table
 from ..detectors.state import Finding, Test
 
-# Memories
-EVERYTHING, WINDOW, DISCOUNT, LOCAL_RESTART, GLOBAL_RESTART, BELIEFS = range(6)
+# Memories; 0 keeps everything
+WINDOW, DISCOUNT, LOCAL_RESTART, GLOBAL_RESTART, BELIEFS = range(1, 6)
 # Indexes
 EQUAL, MEAN, UCB, KLUCB, THOMPSON, EXP3 = range(6)
 # Exploration rules
@@ -28,12 +28,12 @@ class Cycle(Record):
     hours: int  # passed today
     days: int
     noise: float  # the variance of one day's harmonics
-    minutes: float  # sums over today's trials, of the fraction of the hour
-    squared_minutes: float
+    offsets: float  # sums over today's trials, of the fraction of the hour
+    squared_offsets: float
     trials: Annotated[Any, ("<f8", HOURS)]
     rewards: Annotated[Any, ("<f8", HOURS)]
     waves: Annotated[Any, ("<f4", (2 * HARMONICS, DAYS))]  # cosines and sines, by day
-    fitted: Annotated[Any, ("<f4", 2 * HARMONICS)]
+    fitted: Annotated[Any, ("<f4", 2 * HARMONICS)]  # scratch, while the profile is fitted
     profile: Annotated[Any, ("<f4", KNOTS)]  # less 1
 
 
@@ -82,6 +82,7 @@ class Case(Record):
     before_n: float  # what it showed between those two
     before_total: float
     suspect: bool  # it alarmed in the latest inquiry, as below
+    turned: bool  # it then alarmed the other way, which the next inquiry is for
     ts: float
     found: Finding
 
@@ -141,6 +142,7 @@ SETTINGS = Core.fields_before("random")
 
 class Arm(Record):
     live: bool
+    recent: Annotated[int, "<u4"]  # pulls since lost feedback was last written off
     n: float  # trials in memory
     total: float  # their reward
     pending: float  # pulls that await feedback

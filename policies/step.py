@@ -11,6 +11,8 @@ from .indexes import best_arm
 from .state import BELIEFS, EXP3, UNDECIDED, Bandit
 from .weights import plan
 
+_AUDIT = 1024  # pulls
+
 
 @kernel
 def choose(bandit: Bandit) -> int:
@@ -25,9 +27,25 @@ def choose(bandit: Bandit) -> int:
 @inlined
 def serve(bandit: Bandit, arm: int) -> None:
     """Count a pull that awaits its reward."""
-    bandit.core[0].chosen += 1
-    bandit.core[0].unserved -= 1
-    bandit.arms[arm].pending += 1
+    core, row = bandit.core[0], bandit.arms[arm]
+    core.chosen += 1
+    core.unserved -= 1
+    row.pending += 1
+    row.recent += 1
+    if core.chosen % _AUDIT == 0:
+        _write_off_lost_feedback(bandit)
+
+
+@kernel
+def _write_off_lost_feedback(bandit: Bandit) -> None:
+    """Pulls that wait for ever would keep their arm from being explored. Feedback comes roughly
+    in order, so once the recent pulls outnumber all that wait, older ones will get none."""
+    recent, pending = 0.0, 0.0
+    for row in bandit.arms:
+        recent, pending = recent + row.recent, pending + row.pending
+    if recent > 1.25 * pending:
+        for row in bandit.arms:
+            row.pending, row.recent = min(row.pending, row.recent), 0
 
 
 @inlined
@@ -43,6 +61,8 @@ def learn(bandit: Bandit, arm: int, total: float, trials: float, ts: float) -> b
     row.pending = max(0.0, row.pending - trials)
     core.due -= trials
     core.inquiry.scope = UNDECIDED
+    if row.case.turned:
+        scope.suspect(bandit, arm, ts)
     stalled = core.inquiry.open and ts - core.moments.latest > scope.patience(bandit)
     if core.watchful:
         row.test.level = 1.0 if math.isnan(ts) else _follow_time_of_day(bandit, total, trials, ts)
@@ -59,7 +79,7 @@ def learn(bandit: Bandit, arm: int, total: float, trials: float, ts: float) -> b
         scope.suspect(bandit, arm, ts)
         memory.react_to_alarm(bandit, arm)
     if core.inquiry.open:
-        scope.weigh(bandit, ts, stalled)
+        scope.weigh(bandit, ts, stalled or row.case.turned)
     return alarm
 
 

@@ -4,56 +4,17 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from msgspec import Struct, json, msgpack
-from msgspec.structs import replace
+from msgspec import Raw, json, msgpack
 
 from ..client.allocation import Allocation, Chooser
-from .engine.engine import Engine
 from .engine.status import Status
-from .engine.timeline import CHARTED_ARMS, Timeline
+from .engine.timeline import Timeline
+from .reporter import Page
 
 RECENT = 1000  # alerts and rejects that are kept
-_PAGE_ARMS = 500  # so that a page fits in a Kafka message
 
-
-class _Page(Struct, gc=False):
-    pages: int
-    status: Status
-
-
-_decode_page = msgpack.Decoder(_Page).decode
+_decode_page = msgpack.Decoder(Page).decode
 _decode_allocation = json.Decoder(Allocation).decode
-
-
-class Reporter:
-    """Turns the statuses of an engine's experiments into pages for boards."""
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._pages: dict[str, int] = {}
-        self._sampled: dict[str, object] = {}  # the last sample of each published timeline
-
-    def report(self, names: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
-        for name in names:
-            yield from self._timeline(name)
-            before, pages = self._pages.pop(name, 1), 0
-            if status := self._engine.status(name):
-                pages = self._pages[name] = max(1, -(-len(status.arms) // _PAGE_ARMS))
-                for page in reversed(range(pages)):  # page 0 says how many there are, so is last
-                    arms = status.arms[page * _PAGE_ARMS : (page + 1) * _PAGE_ARMS]
-                    yield f"{page}/{name}", msgpack.encode(_Page(pages, replace(status, arms=arms)))
-            yield from ((f"{page}/{name}", None) for page in range(pages, before))
-
-    def _timeline(self, name: str) -> Iterator[tuple[str, bytes | None]]:
-        experiment, published = self._engine.experiments.get(name), self._sampled.pop(name, None)
-        if experiment and len(samples := experiment.learner.timeline.samples) > 1:
-            self._sampled[name] = samples[-1]
-            if samples[-1] is not published:
-                learner = experiment.learner
-                charted = learner.roster.names[:CHARTED_ARMS]
-                yield f"timeline/{name}", msgpack.encode((learner.timeline, charted))
-        elif published or not experiment:
-            yield f"timeline/{name}", None
 
 
 class Board:
@@ -110,15 +71,15 @@ class Board:
         return filter(None, map(self.status, sorted(names)))
 
     def view(self, status: Status) -> dict[str, Any]:
-        """An experiment as the HTTP API shows it."""
-        chooser = self.chooser(status.experiment)
+        """An experiment as the HTTP API shows it. Safe to call from another thread."""
+        held = self._allocations.get(status.experiment)
         live = [arm.name for arm in status.arms if arm.live]
         return {
             "experiment": status.experiment,
             "definition": status.definition | {"arms": live if status.declared else None},
             "arms": status.totals(),
             "estimates": {arm.name: arm.estimates() for arm in status.arms if arm.live},
-            "allocation": chooser.allocation if chooser else None,
+            "allocation": Raw(held) if isinstance(held, bytes) else held and held.allocation,
             "waiting": status.waiting,
             "lift": status.lift,
         }

@@ -86,8 +86,8 @@ def _gather(statuses: Iterable[Status]) -> tuple[Figures, list[tuple[str, ArmSta
         shown += [(name, arm) for arm in fitting]
         streams = len(status.arms) + status.counts["streams"]
         own: Any = status.counts.values | {
-            "trials": sum(arm.trials for arm in status.arms),
-            "reward": sum(arm.reward for arm in status.arms),
+            "trials": status.counts["trials"] + sum(arm.trials for arm in status.arms),
+            "reward": status.counts["reward"] + sum(arm.reward for arm in status.arms),
             "allowed": (status.delta or 0) * streams,
             "waiting": status.waiting,
             "hidden": len(live) - len(fitting),

@@ -12,7 +12,7 @@ from msgspec import DecodeError, Struct, json, msgpack
 from .blobs import BlobReader, BlobWriter, Records, checksum
 from .engine.definition import Definition
 from .engine.engine import Engine
-from .engine.records import Batch, Output, Tick
+from .engine.records import Batch, Output, Step
 from .errors import Problem
 
 FORMAT = 1
@@ -54,7 +54,7 @@ class Journal:
         self.unreported: set[str] = set()  # changed experiments; the driver empties this
         self._entries = head.entries
         self._unsaved: set[str] = set()
-        self._steps: list[Batch | Tick] = []
+        self._steps: list[Step] = []
         self._snapshot_wanted = False
         self._size, self._size_limit = 0.0, _JOURNAL_BYTES
 
@@ -63,7 +63,7 @@ class Journal:
         for entry in range(head.entries):
             blob = blobs[f"journal/{entry}"]
             self._size += len(blob) + _ENTRY_BYTES
-            for step in msgpack.decode(blob, type=list[Batch | Tick]):
+            for step in msgpack.decode(blob, type=list[Step]):
                 self._run(step)
         self.engine.accepted.clear()
         self.unreported |= self.engine.experiments.keys()
@@ -79,11 +79,11 @@ class Journal:
         self._snapshot_wanted = True
         return records
 
-    def process(self, step: Batch | Tick) -> list[Output]:
+    def process(self, step: Step) -> list[Output]:
         self._steps.append(step)
         return self._run(step)
 
-    def _run(self, step: Batch | Tick) -> list[Output]:
+    def _run(self, step: Step) -> list[Output]:
         began = time.thread_time()
         outputs = self.engine.process(step)
         self._size += (time.thread_time() - began) * _BYTES_A_SECOND

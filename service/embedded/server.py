@@ -11,11 +11,11 @@ from msgspec import json
 
 from ...client.allocation import Allocation, Choice
 from ..backend import Backend, Submission, settle
-from ..board import Reporter
 from ..engine.definition import Definition
 from ..engine.records import TICK_SECONDS, Batch, Deleted, Output, Reject, Tick, is_alert
 from ..errors import Problem
 from ..journal import Journal
+from ..reporter import Reporter
 from .store import Store
 
 _REPORTED_AT_ONCE = 200  # experiments; commits go on in between

@@ -1,18 +1,16 @@
-"""Alerts, their verdicts, and their score against `truth` events."""
+"""Publishing alerts and their verdicts."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ...policies.state import ALL_ARMS, BELIEFS, GLOBAL_RESTART, LOCAL_RESTART
+from ...policies.state import ALL_ARMS, BELIEFS, GLOBAL_RESTART, LOCAL_RESTART, ONE_ARM, UNDECIDED
 from .. import limits
 from . import verdict
 from .records import Alert, Verdict
 from .status import SAMPLE_BUCKETS, SECOND_BUCKETS
+from .truth import score_alert
 
 if TYPE_CHECKING:
     from .learner import Learner
-
-# An arm's `truth`: no known change; one that awaits its alert; one of all arms that has had it.
-_STEADY, _CHANGED, _ALL_CHANGED, _ANSWERED = range(4)
 
 
 def publish_alerts(learner: "Learner") -> None:
@@ -28,10 +26,10 @@ def publish_alerts(learner: "Learner") -> None:
 
     if core["inquiry"]["scope"] == ALL_ARMS:
         _alert(learner, int(core["inquiry"]["arm"]), None, cut_by(suspects))
-    elif core["inquiry"]["scope"]:
+    elif core["inquiry"]["scope"] == ONE_ARM:
         for arm in suspects:
             _alert(learner, arm, roster.names[arm], cut_by([arm]))
-    core["inquiry"]["scope"] = 0
+    core["inquiry"]["scope"] = UNDECIDED
 
 
 def _alert(learner: "Learner", arm: int, name: str | None, reset: list[int]) -> None:
@@ -66,7 +64,7 @@ def _alert(learner: "Learner", arm: int, name: str | None, reset: list[int]) -> 
     learner.counts.add("streams", len(roster.slots) if name is None else max(1, len(reset)))
     learner.counts.observe("estimated_samples", SAMPLE_BUCKETS, alert.delay_samples)
     learner.counts.observe("estimated_seconds", SECOND_BUCKETS, max(0.0, ts - change_ts))
-    _score(learner, roster.tallies[arm], roster.tallies[concerned], ts)
+    score_alert(learner, roster.tallies[arm], roster.tallies[concerned], ts)
     verdict.begin(roster.tallies[arm]["retest"], row, learner.alerts)
 
 
@@ -79,44 +77,3 @@ def end_retests(learner: "Learner", arms: slice, ts: float) -> None:
         learner.out.append(Verdict(learner.name, alert, outcome, ts))
         learner.counts.add(f"verdicts/{outcome}")
     retests["alert"] = learner.roster.bandit.arms["owed"][arms] = 0
-
-
-def note_truth(learner: "Learner", arm: int | None, ts: float) -> None:
-    """A change that is followed by another before any alert is missed."""
-    roster = learner.roster
-    arms = slice(None) if arm is None else slice(arm, arm + 1)
-    tallies = roster.tallies[arms]
-    learner.counts.add("truths")
-    learner.counts.add("missed", _unanswered(tallies))
-    if (tallies["truth"] == _ALL_CHANGED).any():
-        _answer_for_all(roster.tallies)
-    waiting = roster.bandit.arms["pending"][arms] if learner.definition.reward_window else 0
-    tallies["truth"], tallies["truth_ts"] = _ALL_CHANGED if arm is None else _CHANGED, ts
-    tallies["truth_trials"] = tallies["trials"] + waiting
-
-
-def _score(learner: "Learner", alarmed: Any, concerned: Any, ts: float) -> None:
-    after_change = (
-        concerned["truth_trials"] < alarmed["alarm_trials"] if len(concerned) == 1 else True
-    )
-    if not ((concerned["truth"] != _STEADY) & after_change).any():
-        learner.counts.add("false_alarms")
-        return
-    if detected := _unanswered(concerned):
-        learner.counts.add("detected", detected)
-        if alarmed["truth"] in (_CHANGED, _ALL_CHANGED):
-            delay = max(0.0, float(alarmed["alarm_trials"] - alarmed["truth_trials"]))
-            learner.counts.observe("true_samples", SAMPLE_BUCKETS, delay)
-            seconds = max(0.0, ts - float(alarmed["truth_ts"]))
-            learner.counts.observe("true_seconds", SECOND_BUCKETS, seconds)
-    if (concerned["truth"] == _ALL_CHANGED).any():
-        _answer_for_all(learner.roster.tallies)
-    concerned["truth"] = _STEADY
-
-
-def _unanswered(tallies: Any) -> int:
-    return int((tallies["truth"] == _CHANGED).sum() + (tallies["truth"] == _ALL_CHANGED).any())
-
-
-def _answer_for_all(tallies: Any) -> None:
-    tallies["truth"][tallies["truth"] == _ALL_CHANGED] = _ANSWERED

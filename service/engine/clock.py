@@ -11,39 +11,53 @@ _QUIET = 30.0  # idle seconds after which a source has surely nothing under way
 
 
 class Clock(Struct, gc=False):
-    """One source's time. A jump is believed once the arrival time, or the next event, agrees."""
+    """One source's time. A jump is believed once the arrival time, or the next event, agrees.
+
+    Events that stay a fixed time in the future are no such witness: their sender's clock is fast.
+    """
 
     now: float = -math.inf
     claimed: float = math.inf  # a jump that waits for the next event
     claimed_entry: int = -1  # the ledger entry that was filed under it
     lead: float = -math.inf  # of event time over arrival time
+    fast_lead: float = -math.inf  # that of the last jump from the present into the future
     idle: float = 0.0  # seconds since the last event
     shift: float = 0.0  # added to timestamps, so that `now` never goes back
     behind_since: float | None = None
 
     def read(self, ts: float, arrival: float | None, tolerance: float) -> float:
         """Move on for an event, and return the time to file it under."""
-        time = ts + self.shift
-        expected = self.now if arrival is None else max(self.now, arrival + self.lead)
+        time, expected, self.idle = ts + self.shift, self.now, 0.0
+        if arrival is not None and arrival + self.lead > expected:
+            expected = arrival + self.lead
+        jumps = time > expected + tolerance
+        if jumps and arrival is not None and self._leaves_present(ts, arrival, tolerance):
+            if ts - arrival <= self.fast_lead + tolerance:
+                self.now = expected
+                return expected
+            self.fast_lead = ts - arrival
         if time >= self.claimed - tolerance:
             self.now = max(self.now, min(self.claimed, time))
-            expected = max(expected, self.claimed)
-        self.idle, self.claimed = 0.0, math.inf
-        if time > expected + tolerance:
-            self.claimed = time
+            jumps = jumps and time > self.claimed + tolerance
+        self.claimed = time if jumps else math.inf
+        if jumps:
             return time
         if time < self.now:
-            self._recover(time)
+            self._recover(time, arrival, tolerance)
         else:
             self.now, self.behind_since = time, None
             if arrival is not None:
                 self.lead = time - arrival
         return self.now
 
-    def _recover(self, time: float) -> None:
+    def _leaves_present(self, ts: float, arrival: float, tolerance: float) -> bool:
+        return -math.inf < self.now - self.shift <= arrival + tolerance < ts
+
+    def _recover(self, time: float, arrival: float | None, tolerance: float) -> None:
         """A run of wild timestamps can leave `now` far ahead. Once a minute of events all say
         so, go on from their time."""
-        if self.now - time < limits.DAY:
+        present = math.inf if arrival is None else arrival + self.shift + tolerance
+        if self.now - time < limits.DAY and not time <= present < self.now:
             self.behind_since = None
         elif self.behind_since is None:
             self.behind_since = time

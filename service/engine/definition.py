@@ -77,7 +77,7 @@ class Definition(BaseModel):
     range: tuple[Bound, Bound] | None = None
     """The lowest and the highest reward. By default [0, 1]."""
     min_shift: StrictFloat = Field(0.0, ge=0)
-    """A change of the mean reward that is smaller than this raises no alert."""
+    """A change of the mean reward that is smaller than this, in its own units, raises no alert."""
     floor: StrictFloat = Field(0.0, ge=0, le=1)
     """The least share of traffic for each arm."""
     holdout: StrictFloat = Field(0.0, ge=0, lt=1)
@@ -96,13 +96,16 @@ class Definition(BaseModel):
         if twice := [arm for arm, count in Counter(arms).items() if count > 1]:
             raise ValueError(f"`arms` names {twice[0]!r} twice")
         if self.floor * len(arms) > 1 + 1e-9:
-            raise ValueError(f"a `floor` of {self.floor} for {len(arms)} arms is more than all")
+            raise ValueError(f"a `floor` of {self.floor} for {len(arms)} arms adds up to over 1")
         low, high = self.bounds
         if not high - low > 1e-15:
             raise ValueError("`range` must be [lowest, highest]")
         if self.reward_window and not low <= 0 <= high:
             raise ValueError("with a `reward_window` silence counts as 0, so `range` must hold 0")
-        self.recipe()
+        least, most = self.accepted_range
+        if self.min_shift >= most - least:
+            shift = f"a `min_shift` of {self.min_shift:g} cannot occur in [{least:g}, {most:g}]"
+            raise ValueError(f"{shift}; it is absolute, so 0.005 is half a percentage point")
         return self
 
     @property
@@ -110,15 +113,26 @@ class Definition(BaseModel):
         return self.range or (0.0, 1.0)
 
     @property
-    def unbounded(self) -> bool:
+    def accepted_range(self) -> tuple[float, float]:
         """A monitor with no `range` takes whatever its detector does."""
         detector = self.recipe().detector
-        return self.mode == "monitor" and not self.range and bool(detector and detector.high > 1)
+        if self.mode == "monitor" and not self.range and detector:
+            return detector.low, detector.high
+        return self.bounds
 
-    def recipe(self) -> Recipe:
+    @property
+    def unbounded(self) -> bool:
+        return self.accepted_range != self.bounds
+
+    @property
+    def ingredients(self) -> tuple[Any, ...]:
+        """All that the recipe depends on."""
         low, high = self.bounds
         detecting = (self.detector, self.delta, self.min_shift / (high - low))
-        return _recipe(self.mode, len(self.arms or "1"), self.policy, *detecting)
+        return self.mode, len(self.arms or "1"), self.policy, *detecting
+
+    def recipe(self) -> Recipe:
+        return _recipe(*self.ingredients)
 
     def changed(self, keys: dict[str, Any]) -> "Definition":
         return define(self.model_dump() | keys)

@@ -29,7 +29,7 @@ from .events import (
     Unreadable,
 )
 from .experiment import Experiment
-from .records import Batch, Cursor, Output, Refusal, Reject, Stray, Tick
+from .records import Batch, Cursor, Output, Refusal, Reject, Step, Stray, Tick
 from .status import Status
 
 _PAST = "past"
@@ -41,12 +41,14 @@ _TRAFFIC: dict[type, Any] = {
 
 
 class _Past(Struct):
-    """What outlives an experiment."""
+    """What is kept outside the experiments."""
 
     #: Fingerprints of the definitions that config files have applied.
     applied: dict[str, list[str]] = field(default_factory=dict)
     #: The last allocation version and alert number of each deleted one, so that none is reused.
     deleted: dict[str, tuple[int, int]] = field(default_factory=dict)
+    #: The last `Forecast`, for the experiments that have no window yet.
+    forecast: dict[str, list[int]] = field(default_factory=dict)
 
 
 class Engine:
@@ -64,11 +66,15 @@ class Engine:
         self._ts = 0.0  # of the last event in a file
         self._cursor = Cursor()
 
-    def process(self, step: Batch | Tick) -> list[Output]:
-        if isinstance(step, Tick):
+    def process(self, step: Step) -> list[Output]:
+        if isinstance(step, Batch):
+            self._read(step)
+        elif isinstance(step, Tick):
             self._close_windows(lambda experiment: experiment.idle(step.seconds))
         else:
-            self._read(step)
+            self._past.forecast, self._past_changed = dict(step.sources), True
+            for name in step.sources.keys() & self.experiments.keys():
+                self._heed_forecast(name)
         return self._take_output()
 
     def finish(self) -> list[Output]:
@@ -79,6 +85,10 @@ class Engine:
     @property
     def wants_ticks(self) -> bool:
         return bool(self._still_waiting())
+
+    @property
+    def has_windows(self) -> bool:
+        return any(experiment.window for experiment in self.experiments.values())
 
     def apply_file(
         self, definitions: Mapping[str, Definition], ts: float
@@ -173,7 +183,15 @@ class Engine:
                 learner.version, learner.alerts = self._past.deleted.pop(name)
                 self._past_changed = True
         self.experiments[name].define(definition, ts)
+        self._heed_forecast(name)
         self.changed.add(name)
+
+    def _heed_forecast(self, name: str) -> None:
+        experiment = self.experiments[name]
+        if experiment.window and (sources := self._past.forecast.pop(name, None)):
+            experiment.expect(sources)
+            self.changed.add(name)
+            self._past_changed = True
 
     def _create(self, name: str, definition: Definition) -> Experiment:
         self.experiments[name] = Experiment(name, definition, self._out, self._cursor)

@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Annotated, Any
 
 from msgspec import UNSET, DecodeError, Meta, Struct, UnsetType, ValidationError, json
 
+from ...detectors.spec import MAX_TRIALS
 from .. import limits
 from .records import Refusal
 
@@ -29,7 +31,7 @@ class Reward(Event, kw_only=True):
     type: str = "reward"
     reward: float | bool
     arm: Name | None = None
-    trials: Annotated[float, Meta(ge=1, le=1e12)] = 1.0
+    trials: Annotated[float, Meta(ge=1, le=MAX_TRIALS)] = 1.0
     id: Name | None = None
     choice: Name | None = None
     holdout: Any = False
@@ -87,7 +89,8 @@ class Unreadable(Struct):
     ts: None = None
 
 
-class _Typed(Struct, gc=False):
+class _Heading(Struct, frozen=True, gc=False):
+    experiment: str = ""
     type: str = "reward"
 
 
@@ -98,7 +101,7 @@ TYPES: dict[str, type[Event]] = {
 TYPE_NAMES = {kind: name for name, kind in TYPES.items()} | {PerhapsReward: "reward"}
 _DECODERS = {name: json.Decoder(kind).decode for name, kind in TYPES.items()}
 _decode_reward = json.Decoder(PerhapsReward).decode
-_decode_type = json.Decoder(_Typed).decode
+_decode_heading = json.Decoder(_Heading).decode
 
 
 def decode_all(values: Iterable[bytes]) -> Iterator[Event | Unreadable]:
@@ -110,7 +113,7 @@ def decode_all(values: Iterable[bytes]) -> Iterator[Event | Unreadable]:
             try:
                 event = _decode_reward(raw)  # most are; the others pass as one with no `reward`
             except ValidationError:
-                event = _decode_as(_decode_type(raw).type, raw)
+                event = _decode_as(_decode_heading(raw).type, raw)
             else:
                 if event.type != "reward" or event.reward is UNSET:
                     event = _decode_as(event.type, raw)
@@ -130,6 +133,15 @@ def _decode_as(kind: str, raw: bytes) -> Event:
     if kind not in _DECODERS:
         raise Refusal("malformed", f"unknown type {kind!r}; use one of: {', '.join(TYPES)}")
     return _DECODERS[kind](raw)
+
+
+def experiments_with_traffic(values: Iterable[bytes]) -> set[str]:
+    """Those that these events choose, expose or reward for. It reads no more than it must."""
+    headings, rest = set[_Heading](), iter(values)
+    while True:
+        with suppress(DecodeError, UnicodeError, RecursionError):  # and go on with the next
+            headings.update(map(_decode_heading, rest))
+            return {h.experiment for h in headings if h.type in ("choose", "exposure", "reward")}
 
 
 def keys_to_configure(raw: bytes) -> dict[str, Any]:

@@ -8,23 +8,24 @@ from ...client.allocation import NoEligibleArm
 from ...detectors.jit import Direct
 from .. import limits
 from . import join, tally
-from .alerting import end_retests, note_truth
+from .alerting import end_retests
+from .clock import Clock
 from .definition import Definition
 from .events import Choose, Exposure, Name, Reset, Reward, Truth, check_name
 from .learner import Learner
 from .ledger import Ledger, hash_id
 from .records import Cursor, Output, Refusal, Reject
+from .truth import note_truth
 
 _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
 
 _count = Direct(tally.count)
 _note_served, _note_seen = Direct(join.note_served), Direct(join.note_seen)
 _note_reward, _close_windows = Direct(join.note_reward), Direct(join.close_windows)
-_forget_ids = Direct(join.forget_ids)
 
 
 class Experiment:
-    """Each method checks its event in full before it changes anything."""
+    """A refused event changes nothing, except that a late reward still moves the clock."""
 
     __slots__ = ("cursor", "high", "learner", "ledger", "low", "tolerance", "window")
 
@@ -49,18 +50,14 @@ class Experiment:
         self.learner.define(definition, ts)
 
     def _read(self, definition: Definition) -> None:
-        self.low, self.high = (-1e100, 1e100) if definition.unbounded else definition.bounds
+        self.low, self.high = definition.accepted_range
         self.window = definition.reward_window or 0.0
         self.tolerance = min(60.0, self.window / 10 or 60.0)
 
     def reward(self, event: Reward, ts: float, arrival: float | None) -> None:
         reward, trials = event.reward, event.trials
-        if (
-            reward < self.low * trials
-            or reward > self.high * trials
-            or (trials != 1.0 and trials % 1)
-        ):
-            raise self._out_of_range(event)
+        if trials != 1.0 or reward < self.low or reward > self.high:
+            self._check_range(event)
         if self.window:
             self._join(event, ts, arrival)
             return
@@ -73,7 +70,7 @@ class Experiment:
             arm = self._slot(event.arm)
         if event.id is not None:
             ledger, time = self._file(ts, arrival)
-            if _note_seen.run(ledger.log, hash_id(event.id), time) == join.REPEAT:
+            if _note_seen.run(ledger.log, hash_id(event.id), time) == tally.REPEAT:
                 learner.counts.add("repeats")
                 return
         books, holdout = learner.books, event.holdout is True
@@ -98,7 +95,7 @@ class Experiment:
         outcome = self._serve(
             ledger, id, time, arm, choice.propensity, choice.version, choice.holdout
         )
-        if outcome == join.REPEAT:
+        if outcome == tally.REPEAT:
             first = ledger.served(hash_id(id))
             choice = replace(
                 choice,
@@ -108,7 +105,7 @@ class Experiment:
                 holdout=bool(first["holdout"]),
             )
         learner.out.append(choice)
-        if outcome not in (tally.NOTHING, join.REPEAT):
+        if outcome not in (tally.NOTHING, tally.REPEAT):
             self._react(outcome, ts)
 
     def expose(self, event: Exposure, ts: float, arrival: float | None) -> None:
@@ -116,7 +113,7 @@ class Experiment:
         ledger, time = self._file(ts, arrival)
         logged = (event.propensity or 0.0, event.version or 0, bool(event.holdout))
         outcome = self._serve(ledger, event.id, time, arm, *logged)
-        if outcome not in (tally.NOTHING, join.REPEAT):
+        if outcome not in (tally.NOTHING, tally.REPEAT):
             self._react(outcome, ts)
 
     def reset(self, event: Reset, ts: float) -> None:
@@ -154,29 +151,34 @@ class Experiment:
         return bool(self.window and self.ledger and self.ledger.marks.open < self.ledger.marks.end)
 
     def close_windows(self, now: float) -> None:
-        ledger, learner, roster, window = (
-            self.ledger,
-            self.learner,
-            self.learner.roster,
-            self.window,
+        if ledger := self.ledger:
+            while self.window and (outcome := self._close_until_outcome(ledger, now)):
+                if outcome == tally.UNMATCHED:
+                    self._reject_unmatched(ledger)
+                else:
+                    self.learner.react(outcome, float(self.learner.books["ts"][0]) + self.window)
+            ledger.forget(self.window)
+
+    def _close_until_outcome(self, ledger: Ledger, now: float) -> int:
+        if ledger.room <= 0:
+            ledger.make_room()
+        books, roster = self.learner.books, self.learner.roster
+        return _close_windows.run(
+            ledger.log, books, roster.tallies, roster.bandit, now, self.window, ledger.shift
         )
-        if ledger is None:
-            return
-        while window:
-            if ledger.room <= 0:
-                ledger.make_room()
-            tables = (ledger.log, learner.books, roster.tallies, roster.bandit)
-            if not (outcome := _close_windows.run(*tables, now, window, ledger.shift)):
-                break
-            if outcome == join.UNMATCHED:
-                ledger.room -= 1  # it may have added an entry
-                learner.counts.add("unmatched")
-                reason = "unmatched reward: no choice or exposure with its id came in the window"
-                kept = ledger.early(ledger.marks.open - 1)
-                learner.out.append(Reject.of(Refusal("unmatched", reason), *kept))
-            else:
-                learner.react(outcome, float(learner.books["ts"][0]) + window)
-        _forget_ids.run(ledger.log, ledger.swept, window)
+
+    def _reject_unmatched(self, ledger: Ledger) -> None:
+        ledger.room -= 1  # the kernel may have added an entry
+        self.learner.counts.add("unmatched")
+        reason = "unmatched reward: no choice or exposure with its id came in the window"
+        kept = ledger.early(ledger.marks.open - 1)
+        self.learner.out.append(Reject.of(Refusal("unmatched", reason), *kept))
+
+    def expect(self, sources: list[int]) -> None:
+        """Hold the windows open for partitions whose events are still to come."""
+        self.ledger = self.ledger or Ledger()
+        for source in sources:
+            self.ledger.clocks.by_source.setdefault(source, Clock())
 
     def _known_slot(self, arm: Name) -> int:
         slot = self.learner.roster.slots.get(str(arm))
@@ -200,11 +202,11 @@ class Experiment:
         ledger, time = self._file(ts, arrival)
         reward = float(event.reward)
         outcome = _note_reward.run(ledger.log, hash_id(event.choice), time, reward, self.window)
-        if outcome == join.EARLY:
+        if outcome == tally.EARLY:
             ledger.keep_early(*self.cursor.event())
-        elif outcome == join.REPEAT:
+        elif outcome == tally.REPEAT:
             self.learner.counts.add("repeats")
-        elif outcome == join.LATE:
+        elif outcome == tally.LATE:
             self.learner.counts.add("late")
             reason = f"late reward: the {self.window:g} s window of {event.choice!r} has closed"
             raise Refusal("late", reason)
@@ -213,7 +215,7 @@ class Experiment:
         """Bring the ledger to the event's time, and reserve an entry."""
         ledger = self.ledger = self.ledger or Ledger()
         time = ledger.read_time(self.cursor.partition, ts, arrival, self.tolerance)
-        if time >= ledger.swept + 1 and ledger.sweep_is_due():
+        if time >= ledger.swept + 1.0 and ledger.start_sweep():
             self.close_windows(ledger.swept)
         ledger.reserve(self.window)
         return ledger, time
@@ -232,7 +234,7 @@ class Experiment:
         outcome = _note_served.run(
             ledger.log, books, bandit, hash_id(id), time, arm, propensity, version, holdout
         )
-        if outcome == join.REPEAT:
+        if outcome == tally.REPEAT:
             self.learner.counts.add("repeats")
         return outcome
 
@@ -246,17 +248,20 @@ class Experiment:
             )
             learner.out.append(Reject.of(Refusal("clicks_only", reason), *self.cursor.event()))
 
-    def _out_of_range(self, event: Reward) -> Refusal:
-        if event.trials % 1:
-            return Refusal("malformed", f"`trials` must be a whole number, not {event.trials}")
-        each = f" for each of {event.trials:.0f} trials" if event.trials > 1 else ""
-        reason = f"reward {event.reward:g} is out of range [{self.low:g}, {self.high:g}]{each}"
-        return Refusal("out_of_range", f"{reason}; `range` sets it")
+    def _check_range(self, event: Reward) -> None:
+        reward, trials = event.reward, event.trials
+        if trials % 1:
+            raise Refusal("malformed", f"`trials` must be a whole number, not {trials}")
+        if not self.low * trials <= reward <= self.high * trials:
+            each = f" for each of {trials:.0f} trials" if trials > 1 else ""
+            reason = f"reward {reward:g} is out of range [{self.low:g}, {self.high:g}]{each}"
+            raise Refusal("out_of_range", f"{reason}; `range` sets it")
 
     def _wrong_form(self, event: Reward) -> Refusal:
         name = self.learner.name
         if self.window:
-            reason = f"{name!r} has a `reward_window`, so send one reward for each `choice`"
+            how = "give each reward its choice's id in the field `choice`, and no `trials`"
+            reason = f"{name!r} has a `reward_window`, so {how}"
         elif event.choice is not None:
             reason = f"{name!r} has no `reward_window`, so it takes rewards by `arm`, not `choice`"
         else:

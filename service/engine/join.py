@@ -7,10 +7,7 @@ from ...policies.scope import patience, weigh
 from ...policies.state import Bandit
 from .. import limits
 from .chains import REWARD, SEEN, SERVED, VOID, Log, append, entry_at, find, key_of
-from .tally import ALERT, NOTHING, Books, Tally, count, count_served
-
-# What became of an event or a window, beside the outcomes of `tally.count`
-REPEAT, LATE, EARLY, UNMATCHED = range(5, 9)
+from .tally import ALERT, EARLY, LATE, NOTHING, REPEAT, UNMATCHED, Books, Tally, count, count_served
 
 _MOST_REMEMBERED, _ID_MEMORY = limits.REMEMBERED_IDS, limits.ID_MEMORY
 

@@ -4,7 +4,7 @@ import math
 from hashlib import sha256
 from typing import Any
 
-from msgspec.structs import astuple
+from msgspec.structs import replace
 
 from ...client.allocation import Allocation, Chooser
 from ...detectors.jit import Direct, table
@@ -53,12 +53,17 @@ class Learner:
         self.salt = _salt(self.name, definition)
         roster, books = self.roster, self.books
         books["windowed"], books["unbounded"] = bool(definition.reward_window), definition.unbounded
-        roster.follow(definition.recipe())
+        if definition.ingredients != before.ingredients:
+            roster.follow(definition.recipe())
         staying = dict.fromkeys(definition.arms or roster.slots)
         for name, slot in roster.live().items():
             if name not in staying:
                 end_retests(self, slice(slot, slot + 1), ts)
-        roster.declare(staying, ts)
+        roster.retire_others(staying, ts)
+        for freed in roster.free_long_retired(ts, bool(definition.reward_window)):
+            for name, amount in (freed | {"streams": 1}).items():
+                self.counts.add(name, amount)  # so that the experiment's counters never fall
+        roster.declare(staying)
         books["chooses"] = definition.mode == "bandit"
         low, high = definition.bounds
         books["low"], books["span"], books["floor"] = low, high - low, definition.floor
@@ -114,18 +119,12 @@ class Learner:
         best = _allocate.run(self.books, bandit)
         shares = bandit.arms["weight"].tolist()
         weights: Any = {name: share for name, share in zip(names, shares, strict=False) if share}
-        definition, last = self.definition, self.chooser and self.chooser.allocation
-        fields = (
-            names[best] or "",
-            weights,
-            self.salt,
-            definition.holdout,
-            definition.reward_window,
-        )
-        if not last or fields != astuple(last)[2:-1]:
-            self.version += 1
-            self.chooser = Chooser(Allocation(self.name, self.version, *fields, ts))
-            self.out.append(self.chooser.allocation)
+        terms = (self.salt, self.definition.holdout, self.definition.reward_window)
+        planned = Allocation(self.name, self.version + 1, names[best] or "", weights, *terms, ts)
+        last = self.chooser and self.chooser.allocation
+        if not last or planned != replace(last, version=planned.version, ts=ts):
+            self.version, self.chooser = planned.version, Chooser(planned)
+            self.out.append(planned)
 
 
 def _salt(name: str, definition: Definition) -> str:

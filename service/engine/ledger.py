@@ -1,21 +1,25 @@
 """The ids that an experiment remembers, and the choices that wait for a reward."""
 
 import math
+from collections import OrderedDict
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, msgpack
 from xxhash import xxh3_64_intdigest
 
-from ...detectors.jit import table
+from ...detectors.jit import Direct, table
 from .. import limits
 from . import chains
 from .chains import Entry, Log, Marks
 from .clock import Clock, Clocks
-from .records import Refusal, Source
+from .join import forget_ids
+from .records import RAW_BYTES, Refusal, Source
 
-SEGMENT = 4096  # entries that are saved together. A full segment is never written again.
+SEGMENT = 4096  # entries that are saved together
 _MOST_EARLY = limits.WAITING // 20
+
+_forget_ids = Direct(forget_ids)
 
 
 class SavedLedger(Struct):
@@ -56,7 +60,7 @@ class Ledger:
         self.swept = -math.inf  # the whole second up to which windows were closed
         self.log: Any = Log(table(Marks, 1), table(Entry, 0), np.full(1, -1))
         self.room = 0  # this many entries surely fit
-        self._early: dict[int, tuple[Source, bytes]] = {}  # rewards that came before any exposure
+        self._early = OrderedDict[int, tuple[Source, bytes]]()  # rewards before their exposures
         self._saved = 0  # entries before this one are stored as they are
         self._stored_from = 0  # the first segment in storage
 
@@ -110,8 +114,8 @@ class Ledger:
         self._claiming = clock if clock.claimed < math.inf else None
         return time
 
-    def sweep_is_due(self) -> bool:
-        """Windows close once in each second of event time. If so, `swept` is that second."""
+    def start_sweep(self) -> bool:
+        """Windows close once in each second of event time. If one has begun, it is now `swept`."""
         now = self.clocks.slowest()
         if due := now >= self.swept + 1 and now > -math.inf:
             self.swept = now // 1
@@ -136,11 +140,18 @@ class Ledger:
             self.entry(number)["time"] = time
             self._saved = min(self._saved, number)
 
+    def forget(self, window: float) -> None:
+        """Let go of what the closed windows no longer need."""
+        _forget_ids.run(self.log, self.swept, window)
+        open = self.marks.open if self._early else 0
+        while self._early and next(iter(self._early)) < open:
+            self._early.popitem(last=False)
+
     def keep_early(self, source: Source, raw: bytes) -> None:
         """Keep what a reject would need, for the reward that was just written down."""
         self._early[self.marks.end - 1] = (
             source,
-            raw[:1024] if len(self._early) < _MOST_EARLY else b"",
+            raw[:RAW_BYTES] if len(self._early) < _MOST_EARLY else b"",
         )
 
     def early(self, number: int) -> tuple[Source, bytes]:
@@ -153,7 +164,6 @@ class Ledger:
     def save(self) -> tuple[SavedLedger, dict[int, bytes | None]]:
         """Also the segments that have changed, or are gone."""
         first, open, end, top = self.marks
-        self._early = {number: kept for number, kept in self._early.items() if number >= open}
         segments: dict[int, bytes | None] = dict.fromkeys(self.stored_segments(first))
         for segment in range(max(first, self._saved) // SEGMENT, -(-end // SEGMENT)):
             numbers = range(max(first, segment * SEGMENT), min(end, (segment + 1) * SEGMENT))
@@ -179,6 +189,6 @@ class Ledger:
             rows = np.frombuffer(segment.entries, Entry.dtype)[max(0, first - segment.start) :]
             start = max(0, segment.start - first)
             self.log.entries[start : start + len(rows)] = rows
-            self._early |= segment.early
+            self._early |= {n: kept for n, kept in segment.early.items() if n >= saved.open}
         self.log = self.log._replace(buckets=np.full(1 << (end - first).bit_length(), -1))
         chains.reindex(self.log)

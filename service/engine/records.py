@@ -8,6 +8,7 @@ from msgspec import Struct
 from ...client.allocation import Allocation, Choice
 
 TICK_SECONDS = 1.0
+RAW_BYTES = 1024  # of an event, that its reject shows
 
 Source = dict[str, int | str]
 Cause = Literal[
@@ -33,6 +34,10 @@ class Batch(Struct, tag=0, array_like=True, gc=False):
     positions: list[int]
     counted_as: str = "line"  # what a position is
     origin: Source = {}
+
+    @property
+    def partition(self) -> int:
+        return int(self.origin.get("partition", 0))
 
     def source(self, index: int) -> Source:
         return {**self.origin, self.counted_as: self.positions[index]}
@@ -65,8 +70,7 @@ class Cursor:
     __slots__ = ("batch", "index", "partition")
 
     def move_to(self, batch: Batch) -> None:
-        self.batch, self.index = batch, 0
-        self.partition = int(batch.origin.get("partition", 0))
+        self.batch, self.index, self.partition = batch, 0, batch.partition
 
     def event(self) -> tuple[Source, bytes]:
         return self.batch.source(self.index), self.batch.values[self.index]
@@ -76,6 +80,15 @@ class Tick(Struct, tag=1, array_like=True):
     """Time that has passed while the driver had no lag."""
 
     seconds: float
+
+
+class Forecast(Struct, tag=2, array_like=True):
+    """The partitions through which each experiment's events in a backlog will come."""
+
+    sources: dict[str, list[int]]
+
+
+Step = Batch | Tick | Forecast
 
 
 class Alert(Struct, tag="alert", frozen=True):
@@ -121,7 +134,7 @@ class Reject(Struct, tag="reject", frozen=True):
     @classmethod
     def of(cls, refusal: "Refusal", source: Source, raw: bytes) -> "Reject":
         return cls(
-            refusal.reason[:1024], refusal.cause, source, raw[:1024].decode(errors="replace")
+            refusal.reason[:1024], refusal.cause, source, raw[:RAW_BYTES].decode(errors="replace")
         )
 
 
@@ -148,7 +161,7 @@ def is_alert(record: Output) -> bool:
 
 
 class Refusal(Exception):
-    """Raised before an event has changed anything. It becomes a reject."""
+    """An event is not taken. It becomes a reject."""
 
     def __init__(self, cause: Cause, reason: str) -> None:
         super().__init__(reason)

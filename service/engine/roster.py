@@ -1,6 +1,6 @@
 """An experiment's arms by name, over the kernels' numbered rows."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -41,17 +41,27 @@ class Roster:
         self.retired: dict[str, float] = {}  # since when, oldest first
 
     def follow(self, recipe: Recipe) -> None:
-        if recipe is not self.recipe:
-            self.recipe, self.bandit = recipe, recipe.take_over(self.bandit)
+        self.recipe, self.bandit = recipe, recipe.take_over(self.bandit)
 
-    def declare(self, names: Iterable[str], ts: float) -> None:
+    def retire_others(self, wanted: Collection[str], ts: float) -> None:
+        leaving = {name: ts for name in self.slots if name not in self.retired}
+        self.retired = {n: at for n, at in (self.retired | leaving).items() if n not in wanted}
+
+    def free_long_retired(self, ts: float, windowed: bool) -> Iterator[dict[str, float]]:
+        """Yields their totals. A row stays while a choice that waits in a window points to it."""
+        for name, since in list(self.retired.items()):
+            slot = self.slots[name]
+            due = ts - since > limits.RETIRED_MEMORY or len(self.retired) > limits.RETIRED_ARMS
+            if due and not (windowed and self.bandit.arms["pending"][slot]):
+                yield {total: float(self.tallies[total][slot]) for total in ("trials", "reward")}
+                del self.slots[name], self.retired[name]
+                self.names[slot] = None
+                _reset_arm.run(self.bandit, slot)
+                self.bandit.arms[slot] = self.recipe.new_arms(1)[0][0]
+                self.tallies[slot] = table(Tally, 1)[0]
+
+    def declare(self, wanted: Collection[str]) -> None:
         """Make these the live arms. A retired arm that returns has its history."""
-        wanted = dict.fromkeys(names)
-        for name in self.slots:
-            if name not in wanted:
-                self.retired.setdefault(name, ts)
-        self.retired = {name: at for name, at in self.retired.items() if name not in wanted}
-        self._free_long_retired(ts)
         new = [name for name in wanted if name not in self.slots]
         free = [slot for slot, name in enumerate(self.names) if name is None]
         self._make_room(len(self.names) + len(new) - len(free))
@@ -83,16 +93,6 @@ class Roster:
         self.bandit.arms["live"][slot] = True
         _reset_arm.run(self.bandit, slot)
         return slot
-
-    def _free_long_retired(self, ts: float) -> None:
-        for name, since in list(self.retired.items()):
-            if ts - since > limits.RETIRED_MEMORY or len(self.retired) > limits.RETIRED_ARMS:
-                slot = self.slots.pop(name)
-                del self.retired[name]
-                self.names[slot] = None
-                _reset_arm.run(self.bandit, slot)
-                self.bandit.arms[slot] = self.recipe.new_arms(1)[0][0]
-                self.tallies[slot] = table(Tally, 1)[0]
 
     def _make_room(self, rows: int) -> None:
         used = len(self.tallies)

@@ -34,10 +34,12 @@ def _welcome_newcomers(bandit: Bandit) -> None:
             row.weight, left = even, left - even
         else:
             known += row.weight
+    if known == 0:
+        return
     if known > left:
         for row in bandit.arms:
             row.weight *= left / known if row.n > 0 else 1.0
-    elif known > 0:
+    else:
         bandit.arms[_surest(bandit)].weight += left - known
 
 

@@ -8,6 +8,8 @@ from .verdict import Retest
 
 # What a trial calls for
 NOTHING, ALERT, NEW_WEIGHTS, ONLY_CLICKS, SAMPLE = range(5)
+# What else the join can find, of an event or a window
+REPEAT, LATE, EARLY, UNMATCHED = range(5, 9)
 
 
 class Books(Record):
@@ -66,7 +68,7 @@ def count(
     scaled = (reward - book.low * trials) / book.span
     if not book.unbounded:  # a waiting reward may be from before the range was changed
         scaled = min(trials, max(0.0, scaled))
-    book.saw_zero |= scaled == 0 or (trials > 1 and scaled < trials)
+    book.saw_zero |= reward == 0 or scaled == 0 or (trials > 1 and scaled < trials)
     if holdout:
         book.holdout_trials += trials
         book.holdout_reward += scaled

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ..engine.definition import Definition
 from ..metrics import Metrics
 from .connection import Connector
+from .survey import Survey
 from .topics import Topics
 
 
@@ -14,6 +15,7 @@ from .topics import Topics
 class Context:
     connector: Connector
     topics: Topics
+    survey: Survey
     definitions: Mapping[str, Definition]
     metrics: Metrics
     settled: asyncio.Event  # clear while the group rebalances

@@ -4,7 +4,8 @@ That one builds a dataclass for each record, which costs more than all else that
 with it. It also raises at a control batch that compaction has emptied, where Java's reads on.
 """
 
-from collections.abc import Iterator
+import time
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -28,6 +29,19 @@ async def fetch(consumer: AIOKafkaConsumer, seconds: float) -> dict[TopicPartiti
     """
     fetched: Any = await consumer.getmany(timeout_ms=int(seconds * 1000), max_records=1)
     return {at: run for at, [run] in fetched.items()}
+
+
+async def fetch_up_to(
+    consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int], patience: float
+) -> AsyncIterator[tuple[TopicPartition, list[Any]]]:
+    """Until each partition's position has reached its end. It may bring records beyond."""
+    left, progress = dict(ends), time.monotonic()
+    while left := {at: end for at, end in left.items() if await consumer.position(at) < end}:
+        for at, records in (await fetch(consumer, 0.05)).items():
+            yield at, records
+            progress = time.monotonic()
+        if time.monotonic() - progress > patience:
+            raise TimeoutError
 
 
 class _Runs:

@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-import time
+from typing import Any
 
 from aiokafka import TopicPartition
 
 from ..board import RECENT, Board
 from .connection import DEADLINE, FAILURES, Connector, close, explain
-from .fetching import fetch
+from .fetching import fetch, fetch_up_to
 from .topics import Topics
 
 HOMES_KEY = b"homes"
@@ -38,19 +38,14 @@ class Follower:
             compacted = partition.topic in (topics["allocations"], topics["status"])
             recent = ends[partition] - 2 * RECENT  # each commit takes an offset too
             consumer.seek(partition, max(starts[partition], 0 if compacted else recent))
-        progress = time.monotonic()
-        while any(
-            [await consumer.position(partition) < ends[partition] for partition in partitions]
-        ):
-            if await self._read():
-                progress = time.monotonic()
-            elif time.monotonic() - progress > DEADLINE:
-                raise TimeoutError
+        async for partition, records in fetch_up_to(consumer, ends, DEADLINE):
+            self._put(partition, records)
 
     async def run(self) -> None:
         while True:
             try:
-                await self._read()
+                for partition, records in (await fetch(self._consumer, 1)).items():
+                    self._put(partition, records)
             except FAILURES as error:
                 log.warning("cannot read the published records", extra={"error": explain(error)})
                 await asyncio.sleep(1)
@@ -58,19 +53,15 @@ class Follower:
     async def close(self) -> None:
         await close(self._consumer)
 
-    async def _read(self) -> bool:
-        board = self._board
-        fetched = await fetch(self._consumer, 0.2)
-        for (topic, partition), records in fetched.items():
-            role = topic.rpartition(".")[2]
-            if role in ("alerts", "rejects"):
-                getattr(board, role).extend(record.value for record in records[-RECENT:])
-                continue
-            for record in records:
-                if role == "allocations":
-                    board.put_allocation(record.key.decode(), record.value)
-                elif record.key == HOMES_KEY:
-                    self.homes = self.homes or int(record.value)
-                else:
-                    board.put_page(record.key.decode(), record.value, partition)
-        return bool(fetched)
+    def _put(self, partition: TopicPartition, records: list[Any]) -> None:
+        board, role = self._board, partition.topic.rpartition(".")[2]
+        if role in ("alerts", "rejects"):
+            getattr(board, role).extend(record.value for record in records[-RECENT:])
+            return
+        for record in records:
+            if role == "allocations":
+                board.put_allocation(record.key.decode(), record.value)
+            elif record.key == HOMES_KEY:
+                self.homes = self.homes or int(record.value)
+            else:
+                board.put_page(record.key.decode(), record.value, partition.partition)

@@ -9,9 +9,9 @@ from typing import Any
 from aiokafka import errors
 from aiokafka.structs import OffsetAndMetadata
 
-from ..board import Reporter
-from ..engine.records import TICK_SECONDS, Tick
+from ..engine.records import TICK_SECONDS, Batch, Forecast, Tick
 from ..errors import Problem
+from ..reporter import Reporter
 from .connection import DEADLINE, FAILURES, RECYCLE_AFTER, close, explain
 from .context import Context
 from .inputs import Inputs
@@ -75,7 +75,7 @@ class Home:
         context = self._context
         self._producer = context.connector.producer(f"{context.topics.prefix}-{self._number}")
         consumer = context.connector.consumer()
-        self._sent = 0
+        self._sent, self._began, self._forecast = 0, time.time(), False
         async with AsyncExitStack() as stack:
             stack.push_async_callback(close, self._producer)
             stack.push_async_callback(close, consumer)
@@ -108,12 +108,16 @@ class Home:
         transaction = Transaction(self._context.topics, self._number)
         before = inputs.offsets()
         batches = await inputs.poll()
+        if self._needs_forecast(batches):
+            sources = await self._context.survey.sources(self._number, self._began)
+            journal.process(Forecast(sources))
+            self._forecast = True
         for batch in batches:
             transaction.publish(journal.process(batch), batch)
         lag, now = inputs.lag(), time.monotonic()
         due = bool(inputs.losses) or inputs.offsets() != before
         if lag != 0:
-            self._ticked = now
+            self._ticked = max(self._ticked, now - TICK_SECONDS)
         elif (idle := now - self._ticked) >= TICK_SECONDS:
             self._ticked = now
             if journal.engine.wants_ticks:
@@ -129,6 +133,18 @@ class Home:
         if lag is not None:
             metrics.lag.labels(self._number).set(lag)
             metrics.progress.labels(self._number).set_to_current_time()
+
+    def _needs_forecast(self, batches: list[Batch]) -> bool:
+        """Before a backlog from before this start can close any window."""
+        old = (
+            []
+            if self._forecast
+            else [b for b in batches if b.arrivals and b.arrivals[0] < self._began]
+        )
+        return bool(old) and (
+            self._journal.engine.has_windows
+            or any(b'"reward_window"' in b"".join(batch.values) for batch in old)
+        )
 
     async def _commit(self, transaction: Transaction, report: bool, snapshot: bool = False) -> None:
         journal, metrics = self._journal, self._context.metrics

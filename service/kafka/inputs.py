@@ -15,8 +15,6 @@ from .connection import DEADLINE, Committed
 from .context import Context
 from .fetching import fetch
 
-_decode_batch = msgpack.Decoder(Batch).decode
-
 log = logging.getLogger(__name__)
 
 
@@ -62,7 +60,7 @@ class Inputs:
             if topic == self._topics["events"]:
                 batches.append(_batch(records, partition))
             else:
-                batches += [_decode_batch(record.value) for record in records]
+                batches += [msgpack.decode(record.value, type=Batch) for record in records]
         async with asyncio.timeout(DEADLINE):
             for partition, key in self._partitions.items():
                 self._marks[key] = await consumer.position(partition)

@@ -18,6 +18,7 @@ from .context import Context
 from .follower import HOMES_KEY, Follower
 from .gateway import Gateway
 from .home import Home
+from .survey import Survey
 from .topics import check_partitions, prepare_topics
 
 _PARTING_SECONDS = 8.0  # for the last commits; without them the next owner replays a journal
@@ -108,6 +109,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         context = Context(
             self._connector,
             self._topics,
+            Survey(self._connector, self._topics),
             self.definitions,
             self.metrics,
             self._settled,

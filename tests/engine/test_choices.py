@@ -136,3 +136,16 @@ def test_the_lifts_interval_covers_the_true_lift():
         covered += low < sum(served) / len(served) - 0.06 < high
         assert high - low < 0.04
     assert covered >= 17
+
+
+@pytest.mark.parametrize("count", range(1, 41))
+def test_replacing_every_arm_gives_the_new_ones_even_shares(count):
+    rig = Rig(arms=["a", "b"])
+    rig.send({"arm": "a", "reward": 1}, {"type": "configure", "arms": list(range(count))})
+    assert rig.weights == {str(arm): pytest.approx(1 / count) for arm in range(count)}
+
+
+def test_a_zero_inside_the_range_is_a_zero():
+    rig = Rig(arms=["a", "b"], range=[-1, 1])
+    rig.send(*({"type": "choose", "id": n} for n in range(200)), *[{"arm": "a", "reward": 0}] * 5)
+    assert rig.all("reject") == []

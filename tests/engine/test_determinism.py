@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from driftarm.detectors import DETECTORS
 from driftarm.policies import POLICIES
 from driftarm.service import journal as journal_module
-from driftarm.service.engine import ledger
+from driftarm.service.engine import definition, ledger
 from driftarm.service.engine.records import Reject, Tick
 from driftarm.service.errors import Problem
 from driftarm.service.journal import Journal
@@ -172,3 +172,15 @@ def test_stored_size_follows_the_state_and_not_the_history(monkeypatch):
         commit(journal, stored)
         sizes.append(sum(map(len, stored.values())))
     assert max(sizes[2000:]) < 1.2 * max(sizes[:1000])
+
+
+def test_records_do_not_depend_on_what_is_cached():
+    def run(clear_cache):
+        rig, coin = Rig(arms=["a", "b"]), random.Random(0)
+        for rate in [0.1] * 15 + [0.05] * 15:
+            rig.send(*({"arm": arm, "reward": coin.random() < rate} for arm in "ab" * 200))
+            clear_cache()
+            rig.send({"type": "configure"})
+        return rig.records
+
+    assert run(definition._recipe.cache_clear) == run(lambda: None)

@@ -54,6 +54,8 @@ def fail(rig, arm, scale=1, **extra):
         ({"type": "configure", "arms": list(range(limits.BANDIT_ARMS + 1))}, "limit of 1,000"),
         ({"type": "configure", "policy": "best"}, "unknown policy 'best'"),
         ({"type": "configure", "detector": "bglr:delta=2"}, "delta must be"),
+        ({"type": "configure", "min_shift": 10}, "it is absolute"),
+        ({"arm": "a", "reward": 1, "ts": "9999-12-31T23:59:59Z"}, "years 1970"),
         ({"type": "configure", "floor": 0.6}, "floor"),
         ({"type": "configure", "range": [1, 0]}, "range"),
         ({"type": "configure", "reward_window": "soon"}, "not a duration"),

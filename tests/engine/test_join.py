@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftarm.service import limits
+from driftarm.service.engine.records import Forecast
 from tests.engine.rig import Rig, of_type
 
 T0 = 1_700_000_000
@@ -99,6 +100,50 @@ def test_time_recovers_from_a_run_of_wild_timestamps(rig):
     assert rig.totals["a"][0] > 230
 
 
+@pytest.mark.parametrize("skew", [90, 3600, 5 * 3600, 1e9])
+@pytest.mark.parametrize("fast_from", [None, 0, 300])
+def test_a_sender_with_a_fast_clock_loses_no_reward(rig, skew, fast_from):
+    """It sends a run of events at one moment, or all of them from some second on."""
+    for second in range(1000):
+        events = [shown(second, second)] + [click(second - 20, second)] * (second >= 20)
+        if fast_from is None and second == 300:
+            events += [shown(f"fast-{n}", second + skew, "b") for n in range(50)]
+        elif fast_from is not None and second >= fast_from:
+            events = [event | {"ts": event["ts"] + skew} for event in events]
+        rig.send(*events, arrivals=[T0 + second] * len(events))
+    trials, reward = rig.totals["a"]
+    assert (causes(rig), reward) == ([], trials)
+    assert 930 < trials < 945
+
+
+def test_time_recovers_where_a_fast_clock_spoke_first(rig):
+    rig.send(*(shown(f"fast-{n}", 3600, "b") for n in range(3)), arrivals=[T0] * 3)
+    for second in range(300):
+        rig.send(shown(second, second), arrivals=[T0 + second])
+    assert rig.totals["a"][0] > 230
+
+
+def test_a_simulation_may_run_ahead_of_the_present(rig):
+    events = [shown(f"{step}-{n}", 100 * step) for step in range(50) for n in range(3)]
+    rig.send(*events, arrivals=[T0] * len(events))
+    assert rig.totals["a"][0] == 147
+
+
+def test_early_rewards_are_not_kept_past_their_window(rig):
+    rig.send(*(event for n in range(5000) for event in (click(n, n), shown(n, n))))
+    assert len(rig.engine.experiments["e"].ledger._early) < 70
+
+
+def test_a_waiting_reward_never_goes_to_the_arm_that_takes_a_retired_ones_place(rig):
+    later = {"type": "configure", "arms": ["b", "d"], "ts": T0 + 2 * limits.RETIRED_MEMORY}
+    rig.send(shown(1, 0), click(1, 0), {"type": "configure", "arms": ["b"]}, later)
+    rig.finish()
+    assert (rig.totals["a"], rig.totals["d"]) == ((1, 1), (0, 0))
+    rig.send(later)
+    assert "a" not in rig.totals
+    assert (rig.status.counts["trials"], rig.status.counts["reward"]) == (1, 1)
+
+
 def test_a_backlog_gives_what_live_traffic_does():
     coin, now, timeline = random.Random(0), 0, []
     for id in range(3000):
@@ -121,10 +166,9 @@ def test_a_backlog_gives_what_live_traffic_does():
 @pytest.mark.parametrize("first", [0, 1])
 def test_a_backlog_in_two_partitions_loses_no_reward(rig, first):
     parts = [[shown(n, n) for n in range(1000)], [click(n, n + 9) for n in range(0, 1000, 10)]]
-    for partition, events in enumerate(parts):
-        rig.send(*events[:2], partition=partition)
+    rig.engine.process(Forecast({"e": [0, 1]}))
     for partition in (first, 1 - first):
-        rig.send(*parts[partition][2:], partition=partition)
+        rig.send(*parts[partition], partition=partition)
     for partition in (0, 0, 1, 1):
         rig.send(shown("later", 1100, "b"), partition=partition)
     assert (rig.totals["a"], causes(rig)) == ((1000, 100), [])

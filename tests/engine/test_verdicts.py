@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 
 import numpy as np
@@ -105,3 +106,14 @@ def test_a_hundred_thousand_arms_stay_within_the_cap_and_totals_stay_right():
     totals = {s.name: s.value for s in samples}
     assert (totals["driftarm_trials_total"], totals["driftarm_reward"]) == (300_000, 100_000)
     assert totals["driftarm_arms_without_series"] == 100_000 - MOST_ARMS
+
+
+def test_a_spike_that_ends_while_its_scope_is_open_gets_both_its_alerts():
+    rig, coin = Rig(mode="monitor"), random.Random(1)
+    for n in range(12_000):
+        rate = 0.5 if 5000 <= n < 5100 else 0.02
+        rig.send({"arm": "a", "reward": coin.random() < rate, "ts": 1e9 + n})
+        if n < 4900 or n % 50 == 0:
+            rig.send({"arm": "b", "reward": coin.random() < 0.02})
+    rig.finish()
+    assert [(a["arm"], a["direction"]) for a in rig.all("alert")] == [("a", "up"), ("a", "down")]

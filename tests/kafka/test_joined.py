@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from driftarm.client import Client
@@ -30,6 +32,29 @@ def test_an_idle_worker_closes_windows_also_after_a_crash(kafka):
     worker.kill()
     worker = kafka.worker(ADS.format("4s")).ready()
     until(lambda: worker.totals("ads")["a"] == {"trials": 10, "reward": 1})
+
+
+@pytest.mark.parametrize("defined_by", ["file", "event"])
+def test_a_first_backlog_with_choices_and_rewards_apart_loses_no_reward(kafka, defined_by):
+    kafka.create("events", 3)
+    producer = kafka.producer()
+
+    def send(partition, **event):
+        producer.produce(
+            kafka["events"], json.dumps({"experiment": "ads"} | event), partition=partition
+        )
+
+    if defined_by == "event":
+        for partition in range(3):
+            send(partition, type="configure", arms=["a"], reward_window="2s")
+    for n in range(20_000):
+        send(0, type="exposure", id=n, arm="a", ts=1.7e9 + n / 10)
+        if n % 10 == 0:
+            send(1 + n % 20 // 10, choice=n, reward=1, ts=1.7e9 + n / 10 + 1)
+    producer.flush()
+    worker = kafka.worker(ADS.format("2s") if defined_by == "file" else None).ready()
+    until(lambda: worker.trials("ads") == 20_000)
+    assert (worker.totals("ads")["a"]["reward"], kafka.records("rejects")) == (2000, [])
 
 
 @pytest.mark.soak

@@ -1,4 +1,5 @@
 import math
+import random
 
 import numpy as np
 import pytest
@@ -42,3 +43,16 @@ def test_thompson_picks_an_arm_with_the_chance_that_it_is_best():
     policy.update(1, 30, trials=100)
     chance = np.mean(random.beta(31, 71, 10**6) > random.beta(3, 9, 10**6))
     assert np.mean([policy.choose() for _ in range(50_000)]) == pytest.approx(chance, abs=0.008)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_arm_whose_feedback_was_partly_lost_is_still_explored(seed):
+    coin, policy, pulls = random.Random(seed), make_policy("auto", 2, seed=seed), 0
+    for means, steps in (((0.2, 0.1), 60_000), ((0.2, 0.3), 60_000), ((0.5, 0.3), 80_000)):
+        pulls = 0
+        for _ in range(steps):
+            arm = policy.choose()
+            pulls += arm == 0
+            if coin.random() > 0.05:
+                policy.update(arm, float(coin.random() < means[arm]))
+    assert pulls > 65_000
