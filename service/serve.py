@@ -7,6 +7,7 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from typing import Any
 
 import uvicorn
 
@@ -109,8 +110,5 @@ def _http_server(backend: Backend, settings: Settings) -> uvicorn.Server:
     if not (local or token):
         log.warning("off loopback with no DRIFTARM_TOKEN: only /metrics and the probes answer")
     app = make_app(backend, token, local)
-    return _Server(
-        uvicorn.Config(
-            app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5
-        )
-    )
+    options: Any = {"log_config": None, "access_log": False, "proxy_headers": False}
+    return _Server(uvicorn.Config(app, lifespan="off", timeout_graceful_shutdown=5, **options))

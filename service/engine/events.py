@@ -194,4 +194,7 @@ def _why_not_json(raw: bytes, error: Exception) -> str:
         return "the record is empty"
     if found := re.search(rb'"(\w+)"\s*:\s*(-?Infinity|NaN)', raw):
         return f"`{found[1].decode()}` is {found[2].decode()}, which is not a finite JSON number"
-    return f"not valid JSON: {error}"
+    hint = "; send one event a line (with curl, use --data-binary)" * (
+        "trailing characters" in str(error)
+    )
+    return f"not valid JSON: {error}{hint}"

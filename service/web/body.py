@@ -17,6 +17,8 @@ def split_events(body: bytes) -> list[bytes]:
         return list(map(bytes, parts))
     except (DecodeError, RecursionError):
         lines = [line for line in body.splitlines() if line.strip()]
+        if lines and lines[0].strip() == b"{":  # one object over many lines
+            return [body]
         return (is_array and _split_broken_array(body)) or lines or [body]
 
 

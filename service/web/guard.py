@@ -1,24 +1,15 @@
-"""Who may ask, and how much at once."""
+"""Who may ask."""
 
-import asyncio
 from base64 import b64decode
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from functools import lru_cache
 from hmac import compare_digest
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from fastapi import HTTPException, Request
 from fastapi.responses import JSONResponse
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from .. import limits
-from ..errors import Unavailable
-
 _OPEN = {"/metrics", "/healthz", "/readyz"}
-_REQUEST_BYTES = 8192  # what a request costs beside its body
-_BODY_SECONDS = 60
 
 
 def is_loopback(host: str | None) -> bool:
@@ -56,7 +47,7 @@ class Guard:
         if not self._local:
             detail = "off loopback this needs a token; start the server with DRIFTARM_TOKEN set"
             return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
-        if not is_loopback(_host_name(host)):  # a foreign name that resolves to this machine
+        if not _names_loopback(host):  # a foreign name that resolves to this machine
             return JSONResponse({"detail": "without a token, the host must be localhost"}, 403)
         return None
 
@@ -69,40 +60,9 @@ def _credential(authorization: bytes) -> bytes:
         return b""
 
 
-def _host_name(host: bytes) -> str | None:
+@lru_cache(maxsize=16)
+def _names_loopback(host: bytes) -> bool:
     try:
-        return urlsplit("//" + host.decode()).hostname
+        return is_loopback(urlsplit("//" + host.decode()).hostname)
     except ValueError:
-        return None
-
-
-class Intake:
-    """Bounds the memory of all requests in progress."""
-
-    def __init__(self) -> None:
-        self._held = 0
-
-    @asynccontextmanager
-    async def body(self, request: Request, limit: int) -> AsyncIterator[bytes]:
-        chunks: list[bytes] = []
-        too_large = HTTPException(413, f"the body is over the limit of {limit:,} bytes")
-        if int(request.headers.get("content-length", 0)) > limit:
-            raise too_large
-        size = 0
-        self._held += _REQUEST_BYTES
-        try:
-            try:
-                async with asyncio.timeout(_BODY_SECONDS):
-                    async for chunk in request.stream():
-                        size += len(chunk)
-                        self._held += len(chunk)
-                        if size > limit:
-                            raise too_large
-                        if self._held > limits.QUEUED_BYTES:
-                            raise Unavailable("too many requests are in progress")
-                        chunks.append(chunk)
-            except (TimeoutError, ClientDisconnect):
-                raise HTTPException(408, "the body did not arrive in full") from None
-            yield b"".join(chunks)
-        finally:
-            self._held -= size + _REQUEST_BYTES
+        return False

@@ -42,8 +42,9 @@ def server(tmp_path_factory):
         (f"[{'[' * 100_000}{']' * 100_000},{LINE}]", 1, [0]),
         (json.dumps([CLICK | {"arm": "z"}, 7]), 0, [0, 1]),
         ("", 0, [0]),
+        ('{\n  "experiment": "home",\n}', 0, [0]),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_bodies(server, body, accepted, rejected):
     before = server.trials("home")
@@ -71,6 +72,21 @@ def test_choose(server):
     assert choose(id=[]).status_code == 422
     assert choose("errors").status_code == 409
     assert "[experiments.nope]" in choose("nope").json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status", "advice"),
+    [
+        ("GET", "/v1/experiments/home/choose", 405, "POST"),
+        ("GET", "/v1/events", 405, "POST"),
+        ("POST", "/v1/experiments/home/choose?unit=u1", 422, "JSON body"),
+        ("GET", "/v1/alerts?limit=x", 422, "`limit`"),
+    ],
+)
+def test_a_slip_gets_advice(server, method, path, status, advice):
+    reply = server.http.request(method, path)
+    assert reply.status_code == status
+    assert advice in reply.json()["detail"]
 
 
 def test_an_alert_shows_in_the_api_and_the_metrics(server):
