@@ -1,7 +1,17 @@
 import sys
 from importlib import import_module
 
-NAMES = ["scan", "calls", "worker", "serving", "memory", "tables", "simulator", "restore"]
+NAMES = [
+    "scan",
+    "calls",
+    "worker",
+    "latency",
+    "serving",
+    "memory",
+    "tables",
+    "simulator",
+    "restore",
+]
 
 for name in sys.argv[1:] or NAMES:
     module = import_module(f"benchmarks.{name}")

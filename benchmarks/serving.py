@@ -1,4 +1,5 @@
-"""The embedded server over HTTP, against a route that only writes one durable record."""
+"""HTTP: `choose` on 64 connections against a route that only writes one durable record, and
+batches of events against a worker that reads them from Kafka."""
 
 import asyncio
 import json
@@ -7,10 +8,11 @@ import time
 
 from benchmarks import stage
 from benchmarks.measure import PEERS, show
-from benchmarks.worker import rewards
+from benchmarks.worker import ours, rewards
+from tests.harness import until
 
-CONFIG = "[experiments.e]\narms = [1, 2, 3, 4, 5]\nreward_window = 60\n"
-CONFIG += "".join(f"[experiments.e{n}]\narms = {list('abcde')}\n" for n in range(100))
+CONFIG = stage.config(100) + "[experiments.e]\narms = [1, 2, 3, 4, 5]\nreward_window = 60\n"
+CHOOSE = ("/v1/experiments/e/choose", "{}", 64, 600)
 
 
 async def hammer(port, path, body, connections, each):
@@ -30,24 +32,40 @@ async def hammer(port, path, body, connections, each):
     await asyncio.gather(*(connection() for _ in range(connections)))
 
 
-def rates(server, path, body, connections, each):
-    """Requests a second, and for each of the server's CPU seconds."""
-    began, cpu = time.perf_counter(), server.cpu_seconds()
+def per_second(server, path, body, connections, each):
+    began = time.perf_counter()
     asyncio.run(hammer(server.port, path, body, connections, each))
-    count = connections * each
-    return count / (time.perf_counter() - began), count / (server.cpu_seconds() - cpu)
+    return connections * each / (time.perf_counter() - began)
+
+
+def per_cpu_second(server, size, done=lambda: True):
+    """Of events that are posted `size` at a time."""
+    before, each = server.cpu_seconds(), min(1000, 500_000 // size)
+    per_second(server, "/v1/events", json.dumps(list(rewards(100, size))), 4, each)
+    until(done)
+    return 4 * each * size / (server.cpu_seconds() - before)
 
 
 def main():
-    with stage.services() as services:
-        plain = services.start(command=[sys.executable, PEERS / "durable_route.py"]).ready()
-        floor, _ = rates(plain, "/write", "{}", 64, 400)
+    with stage.broker() as deployment:
+        kafka = deployment()
+        plain = kafka.services.start(command=[sys.executable, PEERS / "durable_route.py"]).ready()
+        floor = per_second(plain, "/write", *CHOOSE[1:])
         plain.kill()
-        server = services.start(config=CONFIG).ready()
-        ours, _ = rates(server, "/v1/experiments/e/choose", "{}", 64, 400)
-        show(
-            "choose, 64 connections",
-            f"{ours:,.0f} a second against {floor:,.0f}: {ours / floor:.2f}",
-        )
-        _, batches = rates(server, "/v1/events", json.dumps(list(rewards(100, 2000))), 4, 250)
-        show("batches of 2,000 events", f"{2000 * batches:,.0f} events per CPU second")
+        direct, _ = ours(deployment(), stage.config(100), rewards(100, 2_000_000))
+        drivers = {
+            "embedded": (lambda: kafka.services.start(config=CONFIG), lambda: True),
+            "Kafka": (lambda: kafka.worker(CONFIG, partitions=12), kafka.is_read_to_the_end),
+        }
+        for name, (start, done) in drivers.items():
+            server = start().ready()
+            until(lambda server=server: server.totals("e"))
+            rate = per_second(server, *CHOOSE)
+            show(
+                f"{name}: choose", f"{rate:,.0f} a second against {floor:,.0f}: {rate / floor:.2f}"
+            )
+            for size in (100, 5000):
+                rate = per_cpu_second(server, size, done)
+                share = f"{rate / direct:.2f} of a worker's {direct:,.0f}"
+                show(f"{name}: batches of {size:,}", f"{rate:,.0f} per CPU second: {share}")
+            server.stop()

@@ -1,13 +1,12 @@
 """Events per CPU second on a backlog in real Kafka: 12 partitions, 5 arms, rates near 2%."""
 
 import random
-import time
 
 from benchmarks import stage
 from benchmarks.measure import peer, show
 from tests.harness import until
 
-EVENTS = 2_000_000
+EVENTS = 4_000_000
 
 
 def rewards(experiments, count=EVENTS):
@@ -25,33 +24,23 @@ def requests(count):
             yield common | {"choice": f"request-{n}", "reward": 1}
 
 
-def ours(kafka, experiments, events, keys="", workers=1):
+def ours(kafka, config, events, workers=1):
     """Returns the rate, and the number of events."""
-    config = "".join(
-        f"[experiments.e{n}]\narms = {list('abcde')}\n{keys}\n" for n in range(experiments)
-    )
     started = [kafka.worker(config, partitions=12) for _ in range(workers)]
+    shares = [(worker, 12 // workers) for worker in started]
     until(
-        lambda: (
-            all(w.is_ready() for w in started)
-            and all(w.metric("driftarm_lag_records") == 0 for w in started)
-        )
+        lambda: all(w.is_ready() and len(w.series("driftarm_lag_records")) == n for w, n in shares)
     )
-    time.sleep(2)
     # One transaction makes all the events appear at once, as a backlog.
-    producer = kafka.producer(
-        partitioner="murmur2",
-        **{
-            "transactional.id": kafka["sender"],
-            "transaction.timeout.ms": 600_000,
-            "linger.ms": 100,
-        },
-    )
+    sender = {"transactional.id": kafka["sender"], "transaction.timeout.ms": 600_000}
+    producer = kafka.producer(partitioner="murmur2", **sender, **{"linger.ms": 100})
     producer.init_transactions()
     producer.begin_transaction()
     kafka.send(events, producer=producer)
     before = sum(worker.cpu_seconds() for worker in started)
     producer.commit_transaction()
+    for worker in started:
+        worker.http.get("/metrics")
     until(kafka.is_read_to_the_end, 600)
     seconds = sum(worker.cpu_seconds() for worker in started) - before
     count = int(sum(worker.metric("driftarm_events_total") for worker in started))
@@ -62,24 +51,29 @@ def ours(kafka, experiments, events, keys="", workers=1):
 
 def main():
     def compare(label, rate, other):
-        show(label, f"{other:,.0f}: ours is {rate / other:.2f} times that")
+        show(f"  {label}", f"{other:,.0f}: ours is {rate / other:.2f} times that")
+
+    def river(kafka, count, mode):
+        return peer("river_loop", kafka.address, kafka["events"], count, mode)
+
+    def on_rewards(experiments, count=EVENTS, **options):
+        (kafka := deployment()).create("events.out", 12)
+        return kafka, ours(
+            kafka, stage.config(experiments), rewards(experiments, count), **options
+        )[0]
 
     with stage.broker() as deployment:
-        rate, count = ours(kafka := deployment(), 100, rewards(100))
-        show("rewards, 100 experiments", f"{rate:,.0f}")
-        where = (kafka.address, kafka["events"])
-        compare("  aiokafka and River", rate, peer("river_loop", *where, count, "rewards"))
-        compare("  Quix Streams and River", rate, peer("quix_loop", *where, count // 5))
-        compare("  a bare consumer", rate, peer("river_loop", *where, count, "bare"))
-        compare("  two workers", rate, ours(deployment(), 100, rewards(100), workers=2)[0])
-        few, many = (ours(deployment(), n, rewards(n))[0] for n in (10, 10_000))
+        for count in (EVENTS // 10, EVENTS):
+            kafka, rate = on_rewards(100, count)
+            show(f"{count:,} rewards, 100 experiments", f"{rate:,.0f}")
+            compare("aiokafka and River", rate, river(kafka, count, "rewards"))
+            quix = peer("quix_loop", kafka.address, kafka["events"], count // 5)
+            compare("Quix Streams and River", rate, quix)
+            compare("a bare consumer", rate, river(kafka, count, "bare"))
+        compare("two workers", rate, on_rewards(100, workers=2)[1])
+        few, many = (on_rewards(experiments)[1] for experiments in (10, 10_000))
         show("10 and 10,000 experiments", f"{few:,.0f} and {many:,.0f}: {many / few:.2f}")
-        rate, count = ours(
-            kafka := deployment(), 100, requests(EVENTS // 3), 'reward_window = "1m"'
-        )
+        (kafka := deployment()).create("events.out", 12)
+        rate, count = ours(kafka, stage.config(100, reward_window=60), requests(EVENTS // 4))
         show("choose, join and reward", f"{rate:,.0f}")
-        compare(
-            "  aiokafka and River",
-            rate,
-            peer("river_loop", kafka.address, kafka["events"], count, "choices"),
-        )
+        compare("aiokafka and River", rate, river(kafka, count, "choices"))

@@ -2,11 +2,12 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
 from ..service.errors import Problem
-from . import files, operating, serving, simulating
+from . import detecting, operating, replaying, serving, simulating
 
 app = typer.Typer(
     help="Streaming change-point detection and bandits, for A/B tests and ad serving.",
@@ -14,10 +15,33 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would show local variables, secrets among them
 )
-for command in (serving.demo, serving.serve, files.detect, files.replay, simulating.simulate):
+for command in (
+    serving.demo,
+    serving.serve,
+    detecting.detect,
+    replaying.replay,
+    simulating.simulate,
+):
     app.command()(command)
 for command in (operating.list_, operating.show, operating.apply, operating.reset):
     app.command(command.__name__.rstrip("_"), rich_help_panel="On a running service")(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"driftarm {version('driftarm')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from typer import Argument, Option
 
 from ..service.errors import Problem
-from .simulating import Json
+from .options import Json
 
 Url = Annotated[str, Option(envvar="DRIFTARM_URL", help="The service.")]
 Token = Annotated[
@@ -29,9 +29,9 @@ def list_(url: Url = _LOCAL, token: Token = None, json: Json = False) -> None:
         [
             view["experiment"],
             view["definition"]["mode"],
-            view["allocation"]["recommended"] if view["allocation"] else "-",
+            view["allocation"]["recommended"] if view["allocation"] and _trials(view) else "-",
             f"{len(view['estimates']):,}",
-            f"{sum(arm['trials'] for arm in view['arms'].values()):,}",
+            f"{_trials(view):,}",
         ]
         for view in views
     )
@@ -56,13 +56,17 @@ def show(name: Name, url: Url = _LOCAL, token: Token = None, json: Json = False)
     )
     print_table(("arm", "trials", "reward", "rate now", "share", "last change"), rows)
     if view["waiting"]:
-        print(f"\n{view['waiting']:,} choices wait for their window to close.")
+        print(f"\nChoices that wait for their window to close: {view['waiting']:,}.")
     if lift := view["lift"]:
         low, high = lift["interval"]
         print(
             f"\nMean reward {lift['rate']:.4g}, against {lift['holdout_rate']:.4g} in the holdout: "
             f"{lift['difference']:+.2g} (95% interval {low:+.2g} to {high:+.2g})."
         )
+    elif view["definition"]["holdout"] and _trials(view):
+        print("\nNo lift yet. It needs trials from the holdout, and from outside it.")
+        if not view["definition"]["reward_window"]:
+            print("Give each reward its choice's `id`, or its `holdout`.")
     return None
 
 
@@ -97,6 +101,10 @@ def reset(
     print(f"Reset {name}" if arm is None else f"Reset {arm} of {name}")
 
 
+def _trials(view: dict[str, Any]) -> int:
+    return sum(arm["trials"] for arm in view["arms"].values())
+
+
 def _estimates(arm: dict[str, Any] | None) -> list[str]:
     if arm is None:
         return ["-", "retired", "-"]
@@ -120,11 +128,11 @@ def _send(url: str, token: str | None, events: list[dict[str, Any]]) -> None:
 def _ask(url: str, token: str | None, path: str, body: Any = None) -> Any:
     import httpx
 
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
-    address = (url if "://" in url else f"http://{url}").rstrip("/") + path
+    from ..client.address import http_options
+
     try:
-        method = "GET" if body is None else "POST"
-        answer = httpx.request(method, address, json=body, headers=headers, timeout=60).json()
+        with httpx.Client(**http_options(url, token), timeout=60) as http:
+            answer = (http.get(path) if body is None else http.post(path, json=body)).json()
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
         raise Problem(f"no driftarm service answers at {url} ({error}); see --url") from None
     if "detail" in answer:

@@ -28,6 +28,10 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], names: in
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
 
 
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
 def printable(text: str) -> str:
     """So that a name from a file cannot steer the terminal."""
     return text if text.isprintable() else repr(text)

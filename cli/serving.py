@@ -7,12 +7,13 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from .options import Config
+
 
 def _text(help: str, panel: str | None = None, metavar: str | None = None) -> Any:
     return Option(help=help, rich_help_panel=panel, metavar=metavar, show_default=False)
 
 
-Config = Annotated[Path | None, _text("A TOML file of experiments.", metavar="FILE")]
 Kafka = Annotated[str | None, _text("Brokers. Without them, SQLite.", "Kafka", "HOST:PORT")]
 Prefix = Annotated[str | None, _text("Names the topics and the group (driftarm).", "Kafka")]
 

@@ -1,12 +1,10 @@
 """The `simulate` command."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
-Plot = Annotated[Path | None, Option(help="Draw it to a .png, .svg or .pdf.", metavar="FILE")]
+from .options import Json, Plot
 
 
 def simulate(
@@ -33,10 +31,6 @@ def simulate(
     world, policies, results = find_scenario(scenario), policy or ["auto", "glr-klucb", "klucb"], []
     for name in policies:
         recipe_for(name, world)  # refuse a bad one before the work
-    if plot:
-        from ..lab.plots import check_picture_path
-
-        check_picture_path(plot)
     with progress() as bar:
         task = bar.add_task("", total=runs * len(policies))
         for name in policies:
@@ -49,7 +43,8 @@ def simulate(
         rows = (
             [
                 r.policy,
-                *(f"{x:,.1f}" for x in (r.regret, r.stderr)),
+                f"{r.regret:,.1f}",
+                f"{r.stderr:,.1f}" if runs > 1 else "-",
                 *(f"{x:,.2f}" for x in (r.alarms, r.false_alarms, r.missed)),
                 "-" if r.delay is None else f"{r.delay:,.0f}",
             ]

@@ -12,6 +12,7 @@ from urllib.parse import quote
 import httpx
 from msgspec import DecodeError, json
 
+from .address import http_options
 from .allocation import Allocation, Choice, Chooser, exposure_of, new_id
 
 MOST_QUEUED = 1_000_000  # events; past that, while the service is away, new ones are dropped
@@ -35,12 +36,10 @@ class Client:
         self, url: str = "http://127.0.0.1:8000", token: str | None = None, interval: float = 1.0
     ) -> None:
         """`interval` is the seconds between two exchanges with the service."""
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
         self.dropped = 0
-        self._http = httpx.Client(base_url=url, headers=headers, timeout=30)
+        self._http = httpx.Client(**http_options(url, token), timeout=30)
         self._interval = interval
         self._choosers: dict[str, Chooser] = {}
-        self._windowed: dict[str, bool] = {}
         self._queue: deque[bytes] = deque()
         self._sending = threading.Lock()
         self._closed = threading.Event()
@@ -57,24 +56,25 @@ class Client:
         eligible: Iterable[str | int] | None = None,
     ) -> Choice:
         """Draw an arm, and log its exposure. A `unit` keeps its arm while the weights stand."""
-        chooser = self._choosers.get(experiment) or self._follow(experiment)
-        choice = chooser.draw(new_id() if id is None else id, unit, eligible, time.time())
+        id = new_id() if id is None else id
+        choice = self._chooser(experiment).draw(id, unit, eligible, time.time())
         self._enqueue(exposure_of(choice))
         return choice
 
     def reward(self, choice: Choice, reward: float = 1) -> None:
         """With a `reward_window`, report only the clicks. Without one, report the zeros too."""
-        if choice.experiment not in self._windowed:
-            self._follow(choice.experiment)
+        if not isinstance(choice, Choice):
+            event = '{"experiment": ..., "choice": id, "reward": 1}'
+            raise TypeError(f"reward takes a Choice; with only its id, use send({event})")
         event = {"experiment": choice.experiment, "reward": float(reward)}
-        if self._windowed[choice.experiment]:
+        if self._chooser(choice.experiment).allocation.reward_window:
             self.send(event | {"choice": choice.id})
         else:
             self.send(event | {"arm": choice.arm, "id": choice.id, "holdout": choice.holdout})
 
     def send(self, event: dict[str, Any]) -> None:
         """Any event, such as a click of which only the choice's id is known."""
-        # With a time and an id, a delay or a resend changes nothing.
+        # With a time and an id, a reward that is delayed or sent again counts as if it were not.
         extra = {} if event.get("type") == "configure" else {"id": new_id()}
         self._enqueue(json.encode({"ts": time.time()} | extra | event))
 
@@ -112,6 +112,9 @@ class Client:
                 log.error("%d events are queued; dropping new ones", MOST_QUEUED)
             self.dropped += 1
 
+    def _chooser(self, experiment: str) -> Chooser:
+        return self._choosers.get(experiment) or self._follow(experiment)
+
     def _follow(self, experiment: str) -> Chooser:
         try:
             reply = self._http.get(f"/v1/allocations/{quote(experiment, safe='')}", timeout=5)
@@ -120,7 +123,6 @@ class Client:
             chooser = Chooser(json.decode(reply.content, type=Allocation))
         except (httpx.HTTPError, DecodeError) as error:
             raise NoAllocation(f"no weights for {experiment!r}: {error!r}") from None
-        self._windowed[experiment] = chooser.allocation.reward_window is not None
         self._choosers[experiment] = chooser
         return chooser
 

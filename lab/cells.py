@@ -10,6 +10,9 @@ _NUMBER_STYLES = {  # by decimal mark: the pattern, and the grouping mark
     ".": (r"[-+]?(([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?(e[-+]?\d+)?)", ","),
     ",": (r"[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?(e[-+]?\d+)?)", "."),
 }
+_GAP = "[ \u00a0\u202f'']"
+_UNITS = f"^([-+]?){_GAP}*[$€£]{_GAP}*|{_GAP}*[%$€£]$"
+_SPACED_NUMBER = rf"[-+]?{_GAP}?\d{{1,3}}({_GAP}\d{{3}})*([.,]\d*)?"
 _CLOCKS = [
     "",
     *(" " + clock for clock in ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")),
@@ -28,6 +31,7 @@ _NAMED = [
 _YEAR_1000 = -3.06e10
 _DATE_PARTS = r"^(\w+)[-/., ]+(\w+)(?:[-/., ]+(\d+))?[,T]?"
 _DATE_ORDERS = {"dmy": ["%d %m %y", "%d %m %Y"], "mdy": ["%m %d %y", "%m %d %Y"]}
+_ANSWERS = {"--decimal": _NUMBER_STYLES, "--date-order": _DATE_ORDERS}
 
 
 def text(role: str) -> str:
@@ -44,9 +48,10 @@ def numbers(table: TableFile, role: str, decimal: str | None) -> str:
     surely_points = decimal == "." or (decimal is None and table.separator != ";")
     if surely_points and _reads_all(table, role, plain):
         return plain
-    bare = (
-        f"regexp_replace(replace(lower({text(role)}), '−', '-'), '[ \u00a0\u202f''%$€£]', '', 'g')"
-    )
+    signed = f"replace(lower({text(role)}), '−', '-')"
+    spaced = f"regexp_replace({signed}, '{_UNITS}', '\\1', 'g')"
+    unspaced = f"regexp_replace({spaced}, '{_GAP}', '', 'g')"
+    bare = f"if(regexp_full_match({spaced}, '{_SPACED_NUMBER}'), {unspaced}, {spaced})"
     words = " ".join(f"WHEN {bare} = '{word}' THEN {value}" for word, value in _WORDS.items())
     scale = f"if(suffix({text(role)}, '%'), 100, 1)"
     readings = {
@@ -56,31 +61,38 @@ def numbers(table: TableFile, role: str, decimal: str | None) -> str:
         for mark, (pattern, grouping) in _NUMBER_STYLES.items()
         if decimal in (None, mark)
     }
-    return _only_reading(
-        table, role, list(readings.values()), "a number", "--decimal . or --decimal ,"
-    )
+    if role == "trials":  # nobody writes a count with three decimals
+        return _only_reading(table, role, [f"greatest({', '.join(readings.values())})"], "a number")
+    return _only_reading(table, role, list(readings.values()), "a number", "--decimal")
 
 
 def times(table: TableFile, role: str, order: str | None) -> str:
-    """Epoch seconds, or the number as it stands, such as a year."""
-    if _reads_all(table, role, plain := f'try_cast("{role}" AS DOUBLE)'):
-        return plain
+    """Epoch seconds, or a number that is no date like 20240131 as it stands, such as a year."""
+    plain = f'try_cast("{role}" AS DOUBLE)'
+    if _reads_all(table, role, plain):
+        compact = f"epoch(try_strptime({text(role)}, '%Y%m%d'))"
+        dated = f"CASE WHEN {plain} BETWEEN 19000101 AND 21001231 THEN {compact} END"
+        return dated if _reads_all(table, role, dated) else plain
     raw = f'("{role}"::VARCHAR)'
     # Times with an offset are many times slower to read.
     zoned = f"contains({raw}, '+') OR {raw} LIKE '%:%-%' OR {raw} LIKE '%:% %'"
     kind = "TIMESTAMPTZ" if table.first(zoned, "1") else "TIMESTAMP"
-    # DuckDB would take 01-02-24 for a day in the year 1.
-    iso = f"nullif(greatest(epoch(try_cast({raw} AS {kind})), {_YEAR_1000}), {_YEAR_1000})"
+    iso = _epoch(f"try_cast({raw} AS {kind})")
     if _reads_all(table, role, iso):
         return iso
     spaced = f"regexp_replace({text(role)}, '{_DATE_PARTS}', '\\1 \\2 \\3')"
     readings = [
-        f"coalesce({iso}, epoch(try_strptime(trim({spaced}), {formats})))"
+        f"coalesce({iso}, {_epoch(f'try_strptime(trim({spaced}), {formats})')})"
         for name, dates in _DATE_ORDERS.items()
         if order in (None, name)
         for formats in [["".join(parts) for parts in product(dates + _NAMED, _CLOCKS)]]
     ]
-    return _only_reading(table, role, readings, "a time", "--date-order dmy or --date-order mdy")
+    return _only_reading(table, role, readings, "a time", "--date-order")
+
+
+def _epoch(moment: str) -> str:
+    """DuckDB would take 01-02-24 for a day in the year 1."""
+    return f"nullif(greatest(epoch({moment}), {_YEAR_1000}), {_YEAR_1000})"
 
 
 def _unread(role: str, reading: str) -> str:
@@ -91,7 +103,9 @@ def _reads_all(table: TableFile, role: str, reading: str) -> bool:
     return not table.first(_unread(role, reading), "1")
 
 
-def _only_reading(table: TableFile, role: str, readings: list[str], what: str, fix: str) -> str:
+def _only_reading(
+    table: TableFile, role: str, readings: list[str], what: str, option: str = ""
+) -> str:
     failures = [table.first(_unread(role, reading), text(role)) for reading in readings]
     sound = [reading for reading, failure in zip(readings, failures, strict=True) if not failure]
     column = table.columns[role]
@@ -101,5 +115,6 @@ def _only_reading(table: TableFile, role: str, readings: list[str], what: str, f
             row, f"{cell[:80]!r} in column {column!r} is not {what} like those above it"
         )
     if len(sound) > 1 and (found := table.first(f"{sound[0]} <> {sound[1]}", text(role))):
+        fix = " or ".join(f"`{option} {answer}`" for answer in _ANSWERS[option])
         raise table.problem(found[0], f"{found[1]!r} in column {column!r} is ambiguous; pass {fix}")
     return sound[0]

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import httpx
 from rich.console import Console
 
+from ..client.address import http_options
 from ..service.errors import Problem
 from ..service.serve import running, stopped_by_signal
 from ..service.settings import Settings
@@ -25,16 +26,12 @@ async def demo(settings: Settings, url: str | None, keep: bool, console: Console
     """With a `url`, the traffic goes to a service that is running already."""
     if not url:
         console.print("Starting the service. The first start compiles its kernels.", style="dim")
-    token = settings.token.get_secret_value() if settings.token else None
     with TemporaryDirectory() as state, stopped_by_signal() as stop:
         own = settings.model_copy(update={"state": Path(state)})
         async with (
             nullcontext(url) if url else running(own, {}) as url,
             httpx.AsyncClient(
-                base_url=url,
-                headers={"Authorization": f"Bearer {token}"} if token else {},
-                timeout=60,
-                trust_env=False,
+                **http_options(url, settings.secret_token), timeout=60, trust_env=False
             ) as http,
         ):
             console.print(f"Its live page is at {url}\n")

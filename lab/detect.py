@@ -7,7 +7,7 @@ import numpy as np
 
 from ..detectors import Alarm, make_detector
 from ..service.errors import Problem
-from .samples import Samples
+from .samples import Samples, look_like_rates
 
 _PIECE = 1_000_000  # samples between two signs of progress
 
@@ -18,6 +18,14 @@ class Stream:
     members: np.ndarray  # indexes into the samples
     alarms: list[Alarm]
     positions: list[tuple[int, int]]  # in `members`, of each alarm's change and of the alarm itself
+
+
+@dataclass(frozen=True)
+class Change:
+    stream: str
+    alarm: Alarm
+    change_time: str | None  # as the table writes it
+    at_time: str | None
 
 
 def suitable_detector(samples: Samples) -> str:
@@ -50,3 +58,27 @@ def detect(samples: Samples, spec: str, advance: Callable[[int], None]) -> Itera
         if trials is not None:
             positions = np.searchsorted(trials[members].cumsum(), positions, "right")
         yield Stream(name, members, alarms, [(change, at) for change, at in positions.tolist()])
+
+
+def changes_in(samples: Samples, streams: list[Stream]) -> list[Change]:
+    found = [
+        (stream.name, alarm, *samples.rows[stream.members[list(positions)]].tolist())
+        for stream in streams
+        for alarm, positions in zip(stream.alarms, stream.positions, strict=True)
+    ]
+    times = samples.written_times([row for _, _, *rows in found for row in rows])
+    return [
+        Change(name, alarm, times.get(change), times.get(at)) for name, alarm, change, at in found
+    ]
+
+
+def advice(samples: Samples, detector: str, changes: int) -> Iterator[str]:
+    """Where another way to run would answer better."""
+    if detector == "bglr" and samples.trials is None and look_like_rates(samples.values):
+        yield (
+            "bglr takes each row for a single trial. If these are rates, such as a CTR, it sees "
+            "far more with --trials COLUMN --rates; or pass --detector gaussian-glr."
+        )
+    days = 0 if samples.times is None else (samples.times[-1] - samples.times[0]) / 86400
+    if 2 <= days <= 2 * changes:
+        yield "So many changes may be the time of day, which `driftarm replay` allows for."

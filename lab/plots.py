@@ -1,4 +1,4 @@
-"""Pictures of a simulation."""
+"""Pictures of a simulation, and of the changes in a table."""
 
 from collections.abc import Sequence
 from itertools import pairwise

@@ -7,6 +7,9 @@ from ..service.engine.definition import Definition
 from ..service.engine.engine import Engine
 from ..service.engine.records import Batch, Deleted
 
+_ORDER = "if the file is not in the order of `ts`, sort it"
+_ADVICE = {"unknown_experiment": "declare them with --config", "late": _ORDER, "unmatched": _ORDER}
+
 
 def replay(batches: Iterable[Batch], definitions: Mapping[str, Definition]) -> Iterator[list[Any]]:
     """The records as they come, then each experiment's totals."""
@@ -18,3 +21,9 @@ def replay(batches: Iterable[Batch], definitions: Mapping[str, Definition]) -> I
     for status in filter(None, map(engine.status, sorted(engine.experiments))):
         summary = {"type": "summary", "experiment": status.experiment, "arms": status.totals()}
         yield [summary | {"lift": status.lift} if status.lift else summary]
+
+
+def explain_rejects(causes: Mapping[str, int]) -> Iterator[str]:
+    for cause, count in causes.items():
+        advice = f"; {_ADVICE[cause]}" if cause in _ADVICE else ""
+        yield f"Rejected {count:,} event{'s' * (count > 1)} as {cause}{advice}."

@@ -13,6 +13,17 @@ from .table_files import TableFile
 
 
 @dataclass(frozen=True)
+class Reading:
+    """How to read a table. The roles of columns are `value`, `trials`, `time` and `stream`."""
+
+    wanted: dict[str, str | None]  # by role
+    defaults: dict[str, list[str]]  # names that are taken if the table has them
+    rates: bool = False  # whether values are means of their trials, and not sums
+    decimal: str | None = None
+    date_order: str | None = None
+
+
+@dataclass(frozen=True)
 class Samples:
     table: TableFile
     rows: np.ndarray  # each one's place in the table
@@ -31,25 +42,23 @@ class Samples:
         query = (
             f"SELECT rowid, {cells.text('time')} FROM cells WHERE rowid IN (SELECT unnest($rows))"
         )
-        return dict(self.table.db.execute(query, {"rows": rows}).fetchall()) if rows else {}
+        return (
+            dict(self.table.db.execute(query, {"rows": rows}).fetchall())
+            if rows and self.times is not None
+            else {}
+        )
 
 
-def read_samples(
-    path: Path,
-    name: str,
-    wanted: dict[str, str | None],
-    optional: dict[str, str],
-    decimal: str | None,
-    date_order: str | None,
-) -> Samples:
-    """The roles are `value`, `trials`, `time` and `stream`. A row with an empty one is skipped."""
+def read_samples(path: Path, name: str, reading: Reading) -> Samples:
+    """A row with an empty cell in a column that is read is skipped."""
     table = TableFile(path, name)
-    table.load({role: column for role, column in wanted.items() if column}, optional)
-    fields = {
-        r: cells.numbers(table, r, decimal) for r in ("value", "trials") if r in table.columns
-    }
+    table.load(
+        {role: column for role, column in reading.wanted.items() if column}, reading.defaults
+    )
+    numeric = table.columns.keys() & {"value", "trials"}
+    fields = {role: cells.numbers(table, role, reading.decimal) for role in sorted(numeric)}
     if "time" in table.columns:
-        fields["time"] = cells.times(table, "time", date_order)
+        fields["time"] = cells.times(table, "time", reading.date_order)
     names = [table.columns["value"]]
     if "stream" in table.columns:
         table.db.execute("CREATE TABLE written AS SELECT DISTINCT stream FROM cells")
@@ -67,11 +76,18 @@ def read_samples(
 
     usable = np.logical_and.reduce([~np.isnan(column) for column in columns.values()])
     if (trials := columns.get("trials")) is not None:
+        if reading.rates:
+            columns["value"] = columns["value"] * trials
+        elif look_like_rates(columns["value"][usable]) and np.median(trials[usable]) >= 10:
+            column = table.columns["value"]
+            raise Problem(f"{column!r} looks like a rate, and --trials takes sums; pass --rates")
         usable &= (trials != 0) | (columns["value"] != 0)
         for row in np.flatnonzero(
             usable & ((trials < 1) | (trials > MAX_TRIALS) | (trials % 1 > 0))
         )[:1]:
             raise table.problem(row, f"trials must be a whole number from 1, not {trials[row]:g}")
+    elif reading.rates:
+        raise Problem("--rates needs --trials, the column that says of how many each is the mean")
     rows = np.flatnonzero(usable)
     if not len(rows):
         raise Problem(f"{name} has no row with all of: {', '.join(table.columns.values())}")
@@ -92,6 +108,12 @@ def read_samples(
         names,
         skipped,
     )
+
+
+def look_like_rates(values: np.ndarray) -> bool:
+    """None is outside [0, 1], and most are inside it."""
+    inside = np.count_nonzero((values > 0) & (values < 1))
+    return bool(2 * inside > len(values) and values.min() >= 0 and values.max() <= 1)
 
 
 def _in_time_order(rows: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -5,10 +5,33 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import json
 
+from ..service.engine.definition import Definition, define
 from ..service.engine.records import Batch
+from ..service.errors import Problem
+from .detect import suitable_detector
 from .samples import Samples
 
 _ROWS = 20_000
+_YEAR_1973 = 1e8
+
+
+def experiment_for(
+    samples: Samples, definitions: dict[str, Definition], name: str | None
+) -> tuple[str, Definition]:
+    """The one that the table feeds: a monitor, unless some are defined."""
+    if not definitions:
+        return name or "table", define({"mode": "monitor", "detector": suitable_detector(samples)})
+    name = name or (next(iter(definitions)) if len(definitions) == 1 else "")
+    if name not in definitions:
+        raise Problem(f"pass --experiment with one of: {', '.join(definitions)}")
+    # Each row holds its outcome, so there is nothing to wait for.
+    return name, definitions[name].changed({"reward_window": None})
+
+
+def time_advice(samples: Samples) -> Iterator[str]:
+    if samples.times is not None and samples.times[-1] < _YEAR_1973:
+        column = samples.table.columns["time"]
+        yield f"The numbers in {column!r} are taken as epoch seconds; write dates as 2024-01-31."
 
 
 def events_of(samples: Samples, experiment: str) -> Iterator[Batch]:

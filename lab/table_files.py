@@ -4,7 +4,7 @@ import csv
 import glob
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import duckdb
@@ -35,12 +35,13 @@ class TableFile:
         # DuckDB takes a path for a pattern.
         self._parameters = {"path": glob.escape(str(path.absolute()))}
 
-    def load(self, wanted: dict[str, str], optional: dict[str, str]) -> None:
-        """Both map roles to the names that the user gave."""
+    def load(self, wanted: dict[str, str], defaults: dict[str, list[str]]) -> None:
+        """By role, the names that the user gave, and those to try for the other roles."""
         try:
             source, names = self._open(list(wanted.values()))
             keys = list(map(_key, names))
-            wanted = {role: name for role, name in optional.items() if _key(name) in keys} | wanted
+            usual = ((role, name) for role in defaults for name in reversed(defaults[role]))
+            wanted = {role: name for role, name in usual if _key(name) in keys} | wanted
             places = {role: self._find(name, names) for role, name in wanted.items()}
             self.columns = {role: names[place].strip() for role, place in places.items()}
             chosen = [f"#{place + 1} AS {_identifier(role)}" for role, place in places.items()]
@@ -81,6 +82,8 @@ class TableFile:
             start = file.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip()
         if not start:
             raise Problem(f"{self.name} is empty")
+        if start.startswith((b"\x1f\x8b", b"PK\x03\x04")):
+            raise Problem(f"{self.name} is compressed, or a workbook; unpack it, or save it as CSV")
         if start.startswith(b"PAR1") or re.match(rb"(\[\s*)?\{", start):
             source = (
                 "read_parquet($path)" if start[0] in b"P" else "read_json($path, sample_size = -1)"
@@ -89,7 +92,11 @@ class TableFile:
             return source, [row[0] for row in described.fetchall()]
         self.separator, self._header_line, names = self._find_header(set(map(_key, wanted)))
         columns = {f"c{place}": "VARCHAR" for place in range(len(names) + 1)}
-        layout = f"delim = '{self.separator}', skip = {self._header_line}, columns = {columns}"
+        skip = sum(
+            1
+            for _ in takewhile(lambda row: row[0] <= self._header_line, self._rows(self.separator))
+        )
+        layout = f"delim = '{self.separator}', skip = {skip}, columns = {columns}"
         fixed = """header = false, auto_detect = false, quote = '"', escape = '"' """
         return f"read_csv($path, {layout}, {fixed}, null_padding = true, parallel = false)", names
 

@@ -24,11 +24,11 @@ class Score:
 
 
 class Traffic:
-    def __init__(self, http: httpx.AsyncClient, seed: int = 0) -> None:
+    def __init__(self, http: httpx.AsyncClient) -> None:
         self.rates = dict(RATES)
         self.score = Score()
         self._http = http
-        self._random = np.random.default_rng(seed)
+        self._random = np.random.default_rng(0)
         self._known_alerts: set[str] = set()
 
     async def start(self) -> None:

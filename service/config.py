@@ -18,9 +18,11 @@ def read_config(path: Path | None) -> dict[str, Definition]:
     except (ValueError, RecursionError) as error:
         raise Problem(f"{path} is not valid TOML: {error}") from None
     experiments = document.pop("experiments", {})
-    if document or not isinstance(experiments, dict):
-        key = next(iter(document), "experiments")
-        raise Problem(f"{path}: unknown key {key!r}; write each experiment as [experiments.NAME]")
+    how = "write each experiment as [experiments.NAME]"
+    if document:
+        raise Problem(f"{path}: unknown key {next(iter(document))!r}; {how}")
+    if not isinstance(experiments, dict):
+        raise Problem(f"{path}: {how}, with single brackets")
     return {name: _define(path, name, keys) for name, keys in experiments.items()}
 
 

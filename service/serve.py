@@ -105,8 +105,7 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 def _http_server(backend: Backend, settings: Settings) -> uvicorn.Server:
-    token = settings.token.get_secret_value() if settings.token else None
-    local = is_loopback(settings.host)
+    token, local = settings.secret_token, is_loopback(settings.host)
     if not (local or token):
         log.warning("off loopback with no DRIFTARM_TOKEN: only /metrics and the probes answer")
     app = make_app(backend, token, local)

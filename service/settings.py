@@ -36,6 +36,10 @@ class Settings(BaseSettings):
     ssl_certfile: Path | None = None
     ssl_keyfile: Path | None = None
 
+    @property
+    def secret_token(self) -> str | None:
+        return self.token.get_secret_value() if self.token else None
+
     @model_validator(mode="after")
     def _check_kafka(self) -> Self:
         if self.kafka is not None and not re.fullmatch(f"{_BROKER}(, ?{_BROKER})*", self.kafka):
@@ -56,5 +60,10 @@ def read_settings(**options: Any) -> Settings:
         return Settings(**{name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]  # never the input itself, which may be a secret
-        option = "".join(f"--{name}: ".replace("_", "-") for name in first["loc"])
+        option = "".join(
+            f"DRIFTARM_{name}: ".upper()
+            if options.get(str(name)) is None
+            else f"--{name}: ".replace("_", "-")
+            for name in first["loc"]
+        )
         raise Problem(option + first["msg"].removeprefix("Value error, ")) from None

@@ -101,14 +101,17 @@ class Service:
     def trials(self, experiment):
         return sum(arm["trials"] for arm in (self.totals(experiment) or {}).values())
 
-    def metric(self, name, **labels):
-        """The sum of the matching series; None if there are none."""
-        values = [
+    def series(self, name, **labels):
+        return [
             sample.value
             for family in text_string_to_metric_families(self.http.get("/metrics").text)
             for sample in family.samples
             if sample.name == name and labels.items() <= sample.labels.items()
         ]
+
+    def metric(self, name, **labels):
+        """The sum of the matching series; None if there are none."""
+        values = self.series(name, **labels)
         return sum(values) if values else None
 
     def cpu_seconds(self):

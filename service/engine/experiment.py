@@ -68,14 +68,16 @@ class Experiment:
             if event.arm is None:
                 raise self._wrong_form(event)
             arm = self._slot(event.arm)
+        holdout = event.holdout is True
         if event.id is not None:
             ledger, time = self._file(ts, arrival)
-            if _note_seen.run(ledger.log, hash_id(event.id), time) == tally.REPEAT:
+            seen = _note_seen.run(ledger.log, hash_id(event.id), time)
+            if seen == tally.REPEAT:
                 learner.counts.add("repeats")
                 return
-        books, holdout = learner.books, event.holdout is True
+            holdout |= seen == tally.HELD_OUT
         if outcome := _count.run(
-            books, roster.tallies, roster.bandit, arm, reward, trials, ts, holdout, True
+            learner.books, roster.tallies, roster.bandit, arm, reward, trials, ts, holdout, True
         ):
             self._react(outcome, ts)
 

@@ -7,7 +7,19 @@ from ...policies.scope import patience, weigh
 from ...policies.state import Bandit
 from .. import limits
 from .chains import REWARD, SEEN, SERVED, VOID, Log, append, entry_at, find, key_of
-from .tally import ALERT, EARLY, LATE, NOTHING, REPEAT, UNMATCHED, Books, Tally, count, count_served
+from .tally import (
+    ALERT,
+    EARLY,
+    HELD_OUT,
+    LATE,
+    NOTHING,
+    REPEAT,
+    UNMATCHED,
+    Books,
+    Tally,
+    count,
+    count_served,
+)
 
 _MOST_REMEMBERED, _ID_MEMORY = limits.REMEMBERED_IDS, limits.ID_MEMORY
 
@@ -33,10 +45,12 @@ def note_served(
 
 @kernel
 def note_seen(log: Log, id_hash: int, time: float) -> int:
+    """For a reward by arm. HELD_OUT if a choice with the same id was in the holdout."""
     if find(log, key_of(id_hash, SEEN)) >= 0:
         return REPEAT
     append(log, key_of(id_hash, SEEN), SEEN, time, 0.0)
-    return NOTHING
+    served = find(log, key_of(id_hash, SERVED))
+    return HELD_OUT if served >= 0 and entry_at(log, served).holdout else NOTHING
 
 
 @kernel

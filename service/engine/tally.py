@@ -9,7 +9,7 @@ from .verdict import Retest
 # What a trial calls for
 NOTHING, ALERT, NEW_WEIGHTS, ONLY_CLICKS, SAMPLE = range(5)
 # What else the join can find, of an event or a window
-REPEAT, LATE, EARLY, UNMATCHED = range(5, 9)
+REPEAT, LATE, EARLY, UNMATCHED, HELD_OUT = range(5, 10)
 
 
 class Books(Record):

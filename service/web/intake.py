@@ -4,7 +4,7 @@ import asyncio
 from typing import Self
 
 from fastapi import HTTPException
-from starlette.types import Receive
+from starlette.types import Receive, Scope
 
 from .. import limits
 from ..errors import Unavailable
@@ -17,15 +17,15 @@ class Intake:
     def __init__(self) -> None:
         self.held = 0
 
-    def admit(self) -> "Admitted":
-        return Admitted(self)
+    def admit(self, scope: Scope) -> "Admitted":
+        return Admitted(self, int(dict(scope["headers"]).get(b"content-length", 0)))
 
 
 class Admitted:
     """One request, whose bytes count until its block ends."""
 
-    def __init__(self, intake: Intake) -> None:
-        self._intake, self._size = intake, 0
+    def __init__(self, intake: Intake, announced: int) -> None:
+        self._intake, self._announced, self._size = intake, announced, 0
 
     def __enter__(self) -> Self:
         self._intake.held += _REQUEST_BYTES
@@ -36,6 +36,7 @@ class Admitted:
 
     async def body(self, receive: Receive, limit: int) -> bytes:
         chunks: list[bytes] = []
+        self._hold(0, limit)  # refuses at once what is announced as too large
         try:
             async with asyncio.timeout(_BODY_SECONDS):
                 while (message := await receive())["type"] == "http.request":
@@ -50,7 +51,7 @@ class Admitted:
     def _hold(self, size: int, limit: int) -> None:
         self._size += size
         self._intake.held += size
-        if self._size > limit:
+        if self._size > limit or self._announced > limit:
             raise HTTPException(413, f"the body is over the limit of {limit:,} bytes")
         if self._intake.held > limits.QUEUED_BYTES:
             raise Unavailable("too many requests are in progress")

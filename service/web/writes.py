@@ -38,7 +38,7 @@ class Writes:
         if not route:
             return await self._app(scope, receive, send)
         try:
-            with self._intake.admit() as request:
+            with self._intake.admit(scope) as request:
                 if (name := route["name"]) is None:
                     response = await self._take(await request.body(receive, limits.BODY_BYTES))
                 elif _ASKS_IN_QUERY.search(scope["query_string"]):

@@ -149,3 +149,11 @@ def test_a_zero_inside_the_range_is_a_zero():
     rig = Rig(arms=["a", "b"], range=[-1, 1])
     rig.send(*({"type": "choose", "id": n} for n in range(200)), *[{"arm": "a", "reward": 0}] * 5)
     assert rig.all("reject") == []
+
+
+def test_a_reward_by_arm_is_in_the_holdout_if_the_choice_with_its_id_was():
+    rig = Rig(arms=["a", "b"], holdout=0.3)
+    rig.send(*({"type": "choose", "id": n} for n in range(300)))
+    choices = rig.all("choice")
+    rig.send(*({"arm": c["arm"], "id": c["id"], "reward": n % 2} for n, c in enumerate(choices)))
+    assert rig.status.lift.holdout_trials == sum(choice["holdout"] for choice in choices)

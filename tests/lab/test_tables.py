@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from driftarm.lab.samples import read_samples
+from driftarm.lab.samples import Reading, read_samples
 from driftarm.service.errors import Problem
 from tests.harness import assert_clear_failure, driftarm, json_lines, public_file
 
@@ -24,7 +24,7 @@ def written(
 def read(tmp_path, text, decimal=None, date_order=None, **roles):
     (path := tmp_path / "[t]*.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
     roles = roles or {"value": "cost", "stream": "ad_group", "time": "day"}
-    return read_samples(path, "t.csv", roles, {}, decimal, date_order)
+    return read_samples(path, "t.csv", Reading(roles, {}, False, decimal, date_order))
 
 
 FORMS = {
@@ -35,6 +35,10 @@ FORMS = {
     "thousands": written(number=lambda x: f'"${x:,.2f}"'),
     "spaces and case": written(" , ", header=("DAY", "Ad Group", " Cost")),
     "a title": "Cost\nReport, all accounts\n\n" + written(),
+    "a title with a line break": '"Cost\nreport"\n\n' + written(),
+    "spaced thousands": written(";", number=lambda x: f"{x:_.2f} €".replace("_", " ")),
+    "compact dates": written(date="%Y%m%d"),
+    "day first, with short years": written(date="%d/%m/%y"),
     "empty rows and cells": written().replace(
         "\n2024-01-09", "\n\n,,\n2024-01-09,a,\n2024-01-09", 1
     ),
@@ -76,8 +80,8 @@ def test_words_percentages_and_options_for_the_ambiguous(tmp_path):
         ("Title\n\nt;y\n1;2", "no column 'x'; its columns are: 't', 'y'"),
         ("t,x\n1,1\n\n2,oops", "line 4: 'oops' in column 'x' is not a number"),
         ("t,x\n1,1\n2,inf", "line 3: 'inf'"),
-        ("t;x\n1;963\n2;1,120", "line 3: '1,120' in column 'x' is ambiguous; pass --decimal"),
-        ("t,x\n01/01/2024,1\n01/02/2024,1", "line 3: '01/02/2024' .* pass --date-order"),
+        ("t;x\n1;963\n2;1,120", "line 3: '1,120' in column 'x' is ambiguous; pass `--decimal"),
+        ("t,x\n01/01/2024,1\n01/02/2024,1", "line 3: '01/02/2024' .* pass `--date-order"),
         ("t,x\n2024-01-01,1\nTotal,1", "line 3: 'Total' in column 't' is not a time"),
         ("t,x\n1,0,5", "line 2: it has more cells"),
         ("t,X,X \n1,1,1", "2 columns named 'x'"),
@@ -149,3 +153,39 @@ def test_the_shops_log_replays_to_its_totals():
         "arms"
     ]
     assert [sum(arm[key] for arm in arms.values()) for key in ("trials", "reward")] == [10_000, 69]
+
+
+@pytest.mark.parametrize("cell", ["3$4", "1 2", "5%5"])
+def test_a_sign_or_a_gap_inside_a_number_is_not_passed_over(tmp_path, cell):
+    with pytest.raises(Problem, match="line 3"):
+        read(tmp_path, f"v\n1\n{cell}\n", value="v")
+
+
+def test_a_short_year_is_never_the_first_century(tmp_path):
+    with pytest.raises(Problem, match="'13/02/24'"):
+        read(tmp_path, "t,v\n01/02/24,1\n13/02/24,1\n", date_order="mdy", value="v", time="t")
+
+
+def test_grouped_trials_are_not_ambiguous(tmp_path):
+    samples = read(tmp_path, 'v,n\n5,"25,668"\n7,900\n', value="v", trials="n")
+    assert samples.trials.tolist() == [25_668, 900]
+
+
+def test_a_column_of_click_rates(tmp_path):
+    clicks = np.random.default_rng(0).binomial(25_000, [0.02] * 20 + [0.014] * 20)
+    (path := tmp_path / "t.csv").write_text(
+        "CTR,shown\n" + "".join(f"{c / 250:.2f}%,25000\n" for c in clicks)
+    )
+    command = ["detect", path, "--column", "CTR", "--json"]
+    assert "--rates" in driftarm(*command).stderr
+    assert_clear_failure(driftarm(*command, "--trials", "shown"), "--rates")
+    [found] = json_lines(driftarm(*command, "--trials", "shown", "--rates").stdout)
+    assert found["change"] == 20 * 25_000
+
+
+def test_a_table_feeds_an_experiment_that_has_a_window(tmp_path):
+    (config := tmp_path / "c.toml").write_text('[experiments.e]\narms = ["a"]\nreward_window = 60')
+    (path := tmp_path / "t.csv").write_text("timestamp,arm,reward\n45000,a,1\n45001,a,0\n")
+    result = driftarm("replay", path, "--config", config)
+    assert json_lines(result.stdout)[-1]["arms"] == {"a": {"trials": 2, "reward": 1}}
+    assert "taken as epoch seconds" in result.stderr

@@ -1,0 +1,31 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+
+def _check_picture(path: Path | None) -> Path | None:
+    """Before the work, not after it."""
+    if path:
+        from ..lab.plots import check_picture_path
+
+        check_picture_path(path)
+    return path
+
+
+Config = Annotated[Path | None, Option(help="A TOML file of experiments.", metavar="FILE")]
+Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+Plot = Annotated[
+    Path | None,
+    Option(help="Draw it to a .png, .svg or .pdf.", metavar="FILE", callback=_check_picture),
+]
+
+Time = Annotated[str | None, Option(help="The column that orders the rows.")]
+Trials = Annotated[str | None, Option(help="The column of trials, where values are sums.")]
+Rates = Annotated[
+    bool, Option("--rates", help="The values are means of their --trials, as a CTR is.")
+]
+Decimal = Annotated[Literal[".", ","] | None, Option(help="Where 1,234 is ambiguous.")]
+DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="Where 01/02/2024 is ambiguous.")]

@@ -1,0 +1,49 @@
+"""The file that a command was given, which may be a pipe."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from ..service.errors import Problem
+from .output import progress, say
+
+if TYPE_CHECKING:
+    from ..lab.samples import Reading, Samples
+
+
+@contextmanager
+def table_samples(file: Path, reading: "Reading") -> Iterator["Samples"]:
+    from ..lab.samples import read_samples
+
+    with local_copy(file) as path:
+        with progress() as bar:
+            bar.add_task("Reading", total=None)
+            samples = read_samples(path, name_of(file), reading)
+        if skipped := samples.skipped:
+            no_trials = "" if samples.trials is None else " or no trials"
+            say(f"Skipped {skipped:,} row{'s' * (skipped > 1)} with an empty cell{no_trials}.")
+        yield samples
+
+
+@contextmanager
+def local_copy(file: Path) -> Iterator[Path]:
+    """A file that can be read twice, which a pipe cannot."""
+    if file.is_file():
+        yield file
+        return
+    with TemporaryDirectory() as folder:
+        try:
+            source = sys.stdin.buffer if str(file) == "-" else file.open("rb")
+            with (copy := Path(folder) / "input").open("wb") as target:
+                shutil.copyfileobj(source, target)
+        except OSError as error:
+            raise Problem(f"cannot read {file}: {error.strerror}") from None
+        yield copy
+
+
+def name_of(file: Path) -> str:
+    return "standard input" if str(file) == "-" else str(file)
