@@ -103,11 +103,11 @@ async def send_all(
 ) -> None:
     """Returns when the broker has them all. A transaction would commit even if a send failed."""
     timestamp = int(now * 1000)
-    batches = [producer.create_batch()]
+    batches = [batch := producer.create_batch()]
     for key, value in messages:
-        if batches[-1].append(timestamp=timestamp, key=key, value=value) is None:
-            batches.append(producer.create_batch())
-            batches[-1].append(timestamp=timestamp, key=key, value=value)
+        if batch.append(timestamp=timestamp, key=key, value=value) is None:
+            batches.append(batch := producer.create_batch())
+            batch.append(timestamp=timestamp, key=key, value=value)
     for batch in batches:
         async with asyncio.timeout(DEADLINE):
             await (await producer.send_batch(batch, topic, partition=partition))

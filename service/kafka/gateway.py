@@ -4,12 +4,13 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
+from itertools import count
 
 from aiokafka import AIOKafkaProducer
 from msgspec import json
 
 from ..backend import Submission, settle
-from ..engine import events
+from ..engine.events import Unreadable, decode_all
 from ..engine.records import Reject
 from ..metrics import Metrics
 from .connection import (
@@ -36,16 +37,18 @@ class Gateway:
     async def forward(self, submissions: list[Submission]) -> None:
         """Refuses what is malformed. Only an experiment's home can judge the rest."""
         messages: defaultdict[tuple[str, int], list[Message]] = defaultdict(list)
+        routes: dict[str, tuple[list[Message], bytes]] = {}  # an experiment's partition and key
         for submission in submissions:
-            for index, event in enumerate(events.decode_all(submission.events)):
-                raw = submission.events[index]
-                if isinstance(event, events.Unreadable):
+            for index, raw, event in zip(count(), submission.events, decode_all(submission.events)):
+                if isinstance(event, Unreadable):
                     reject = Reject.of(event.refusal, {"index": index}, raw)
                     submission.rejects.append(reject)
                     messages["rejects", 0].append((None, json.encode(reject)))
-                else:
-                    name = event.experiment
-                    messages["events", self._topics.home_of(name)].append((name.encode(), raw))
+                    continue
+                if (name := event.experiment) not in routes:
+                    routes[name] = messages["events", self._topics.home_of(name)], name.encode()
+                part, key = routes[name]
+                part.append((key, raw))
             self._metrics.count({}, submission.rejects)
         failure = None
         try:

@@ -20,6 +20,8 @@ from .transaction import Transaction
 
 _REPORT_SECONDS = 0.2  # at least, between two publications of statuses
 _REPORT_SHARE = 0.05  # of a busy worker's time, at most
+# A commit costs as much as a thousand events. So they are spaced, unless choices are asked for.
+_COMMIT_SECONDS, _HURRY_SECONDS = 0.1, 60.0
 _FORBIDDEN = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
@@ -35,6 +37,7 @@ class Home:
         self.running = False
         self.stopping = False
         self._context, self._number = context, number
+        self._hurry_until = 0.0
         self._snapshot_taken = asyncio.Event()
         self._snapshot_taken.set()
 
@@ -133,6 +136,10 @@ class Home:
         if lag is not None:
             metrics.lag.labels(self._number).set(lag)
             metrics.progress.labels(self._number).set_to_current_time()
+        if transaction.may_be_awaited:
+            self._hurry_until = now + _HURRY_SECONDS
+        if batches and lag == 0 and now > self._hurry_until:
+            await asyncio.sleep(now + _COMMIT_SECONDS - time.monotonic())
 
     def _needs_forecast(self, batches: list[Batch]) -> bool:
         """Before a backlog from before this start can close any window."""

@@ -28,6 +28,11 @@ class Transaction:
     def __len__(self) -> int:
         return sum(map(len, [*self._messages.values(), *self._forwarded.values()]))
 
+    @property
+    def may_be_awaited(self) -> bool:
+        """Whether it answers a request for a choice, or perhaps forwards one."""
+        return "choices" in self._messages or bool(self._forwarded)
+
     def publish(self, outputs: Iterable[Output], batch: Batch | None = None) -> None:
         """`batch` is the input that the outputs came from."""
         strays: defaultdict[int, list[int]] = defaultdict(list)
