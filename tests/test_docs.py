@@ -17,7 +17,7 @@ from driftarm.service.config import read_config
 from driftarm.service.engine.definition import Definition
 from driftarm.service.settings import Settings
 from tests.engine.rig import Rig
-from tests.harness import ROOT
+from tests.harness import ROOT, free_port
 from tests.schemas import FOLDER, SCHEMAS
 
 
@@ -29,10 +29,10 @@ def blocks(name, language):
     return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
 
 
-def run(language, code):
+def run(language, code, **options):
     tools = f'PATH="{Path(sys.executable).parent}:$PATH"\n'
     command = ["bash", "-ec", tools + code] if language == "sh" else [sys.executable, "-c", code]
-    subprocess.run(command, check=True, timeout=120)
+    return subprocess.check_output(command, text=True, timeout=120, **options)
 
 
 @pytest.mark.parametrize("module", ["detectors.glr", "detectors.spec", "policies.policy"])
@@ -46,6 +46,41 @@ def test_the_python_scenario_and_config_examples(tmp_path):
     assert Scenario.model_validate_json(*blocks("algorithms", "json")).arms == 2
     (tmp_path / "c.toml").write_text(*blocks("config", "toml"))
     assert len(read_config(tmp_path / "c.toml")) == 3
+
+
+def test_the_readmes_service(tmp_path):
+    port, code = free_port(), blocks("../README", "sh")[1]
+    setting = f"export DRIFTARM_PORT={port}; trap 'kill $!; wait' EXIT\n"
+    printed = run("sh", setting + code.replace(":8000", f":{port}"), cwd=tmp_path)
+    assert all(part in printed for part in ('"type":"choice"', '"accepted":1', '"waiting":1'))
+
+
+def test_the_commands_on_files(tmp_path):
+    clicks = {day: 500 if day < 21 else 350 for day in range(1, 31)}
+    rows = (f"2026-09-{day:02},spring,25000,{n},{n / 250}%\n" for day, n in clicks.items())
+    (tmp_path / "daily.csv").write_text("day,campaign,impressions,clicks,ctr\n" + "".join(rows))
+    rows = (f"{1.7e9 + n},spring,{int(n > 500)}\n" for n in range(600))
+    (tmp_path / "log.csv").write_text("timestamp,campaign,click\n" + "".join(rows))
+    (tmp_path / "experiments.toml").write_text(*blocks("config", "toml"))
+    (tmp_path / "events.jsonl").write_text('{"experiment": "home", "arm": "a", "reward": 1}')
+    detected, replayed = (run("sh", code, cwd=tmp_path) for code in blocks("files", "sh"))
+    assert " ".join(detected.split()).count(" ".join(blocks("files", "text")[0].split())) == 2
+    assert '"a":{"trials":1,"reward":1}' in replayed
+    assert '"type":"alert"' in replayed
+    [in_readme] = re.findall(r"`(driftarm detect .*?)`", page("../README"))
+    assert "spring" in run("sh", in_readme, cwd=tmp_path)
+    assert "sw-klucb" in run("sh", *blocks("algorithms", "sh"), cwd=tmp_path)
+    assert {picture.name for picture in tmp_path.glob("*.png")} == {"changes.png", "regret.png"}
+
+
+def test_every_link_leads_somewhere():
+    for file in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", file.read_text()):
+            linked = file.parent / target if target else file
+            assert linked.exists(), f"{file.name}: {target}"
+            titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else [""]
+            anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+            assert anchor in anchors, f"{file.name}: {target}#{anchor}"
 
 
 def test_the_event_examples_are_accepted():

@@ -7,7 +7,7 @@ and wherever the engine is saved and loaded.
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from hashlib import sha256
-from itertools import count, repeat
+from itertools import count, repeat, starmap
 from typing import Any
 
 from msgspec import Struct, field, msgpack
@@ -29,7 +29,7 @@ from .events import (
     Unreadable,
 )
 from .experiment import Experiment
-from .records import Batch, Cursor, Output, Refusal, Reject, Step, Stray, Tick
+from .records import Batch, Cursor, Output, Refusal, Reject, Step, Strays, Tick
 from .status import Status
 
 _PAST = "past"
@@ -65,6 +65,8 @@ class Engine:
         self._waiting: set[str] = set()  # these may have open windows or inquiries
         self._ts = 0.0  # of the last event in a file
         self._cursor = Cursor()
+        self._met: dict[str, Experiment] = {}  # in the batch that is being read
+        self._strays: dict[str, list[int]] = {}  # likewise
 
     def process(self, step: Step) -> list[Output]:
         if isinstance(step, Batch):
@@ -119,8 +121,8 @@ class Engine:
         return [chooser.allocation for chooser in choosers if chooser]
 
     def _read(self, batch: Batch) -> None:
-        """Most events are rewards for an experiment that the batch has met, so they go first."""
-        cursor, met, rewards = self._cursor, dict[str, Experiment](), 0
+        """An experiment's first event is routed in full. Most of the rest take a short cut."""
+        cursor, met, strays, rewards = self._cursor, self._met, self._strays, 0
         cursor.move_to(batch)
         decoded: Iterator[Any] = events.decode_all(batch.values)
         for cursor.index, event, arrival in zip(count(), decoded, batch.arrivals or repeat(None)):
@@ -130,29 +132,28 @@ class Engine:
                 if type(event) is PerhapsReward and (experiment := met.get(event.experiment)):
                     experiment.reward(event, ts, arrival)
                     rewards += 1
+                elif event.experiment in strays:
+                    strays[event.experiment].append(cursor.index)
                 else:
-                    self._route(event, ts, arrival, met)
+                    self._route(event, ts, arrival)
                 self._ts = ts
             except Refusal as refusal:
                 self._out.append(Reject.of(refusal, *cursor.event()))
         self.accepted["reward"] += rewards
         self.changed.update(met)
         self._waiting.update(met)
+        self._out += starmap(Strays, strays.items())
+        met.clear()
+        strays.clear()
 
-    def _route(
-        self,
-        event: Event | Unreadable,
-        ts: float,
-        arrival: float | None,
-        met: dict[str, Experiment],
-    ) -> None:
+    def _route(self, event: Event | Unreadable, ts: float, arrival: float | None) -> None:
         if isinstance(event, Unreadable):
             raise event.refusal
         name = event.experiment
         if experiment := self.experiments.get(name):
-            met[name] = experiment
+            self._met[name] = experiment
         elif not self._owns(name):
-            self._out.append(Stray(name, self._cursor.index))
+            self._strays[name] = [self._cursor.index]
             return
         if experiment and (handle := _TRAFFIC.get(type(event))):
             handle(experiment, event, ts, arrival)
@@ -168,7 +169,7 @@ class Engine:
             experiment.truth(event, ts)
         elif isinstance(event, Delete):
             self._delete(name)
-            del met[name]
+            del self._met[name]
         self.accepted[events.TYPE_NAMES[type(event)]] += 1
 
     def _define(self, name: str, definition: Definition, ts: float) -> None:

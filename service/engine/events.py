@@ -86,6 +86,7 @@ class Unreadable(Struct):
     """Stands in the place of an event that is refused whatever its experiment."""
 
     refusal: Refusal
+    experiment: str = ""
     ts: None = None
 
 

@@ -1,7 +1,9 @@
 """What goes into the engine, and what comes out."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Literal
 
 from msgspec import Struct
 
@@ -42,26 +44,15 @@ class Batch(Struct, tag=0, array_like=True, gc=False):
     def source(self, index: int) -> Source:
         return {**self.origin, self.counted_as: self.positions[index]}
 
-    def select(self, indexes: Iterable[int], size: int) -> Iterator["Batch"]:
+    def select(self, indexes: list[int], size: int) -> Iterator["Batch"]:
         """The events at `indexes`, in batches that stop once they hold about `size` bytes."""
-        group, held = [], 0
-        for index in indexes:
-            group.append(index)
-            held += len(self.values[index]) + 24
-            if held >= size:
-                yield self._only(group)
-                group, held = [], 0
-        if group:
-            yield self._only(group)
-
-    def _only(self, indexes: list[int]) -> "Batch":
-        def pick(column: list[Any]) -> list[Any]:
-            return [column[index] for index in indexes]
-
-        arrivals = self.arrivals and pick(self.arrivals)
-        return Batch(
-            pick(self.values), arrivals, pick(self.positions), self.counted_as, self.origin
-        )
+        values, positions = [self.values[i] for i in indexes], [self.positions[i] for i in indexes]
+        arrivals = self.arrivals and [self.arrivals[i] for i in indexes]
+        start, held = 0, [0, *accumulate([len(value) + 24 for value in values])]
+        while start < len(values):
+            part = slice(start, start := bisect_left(held, held[start] + size))
+            times = arrivals and arrivals[part]
+            yield Batch(values[part], times, positions[part], self.counted_as, self.origin)
 
 
 class Cursor:
@@ -144,15 +135,15 @@ class Deleted(Struct, frozen=True):
     experiment: str
 
 
-class Stray(Struct, frozen=True, gc=False):
-    """For drivers: the batch's event at `index` belongs to another engine."""
+class Strays(Struct, frozen=True):
+    """For drivers: the batch's events at `indexes` belong to another engine."""
 
     experiment: str
-    index: int
+    indexes: list[int]
 
 
 Published = Choice | Allocation | Alert | Verdict | Reject
-Output = Published | Deleted | Stray
+Output = Published | Deleted | Strays
 
 
 def is_alert(record: Output) -> bool:

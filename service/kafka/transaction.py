@@ -10,7 +10,7 @@ from msgspec import json, msgpack
 
 from ...client.allocation import Allocation, Choice
 from .. import limits
-from ..engine.records import Batch, Deleted, Output, Reject, Stray
+from ..engine.records import Batch, Deleted, Output, Reject, Strays
 from .connection import DEADLINE, Committed, Message, send_all
 from .topics import Topics
 
@@ -37,8 +37,8 @@ class Transaction:
         """`batch` is the input that the outputs came from."""
         strays: defaultdict[int, list[int]] = defaultdict(list)
         for record in outputs:
-            if type(record) is Stray:
-                strays[self._topics.home_of(record.experiment)].append(record.index)
+            if type(record) is Strays:
+                strays[self._topics.home_of(record.experiment)] += record.indexes
             elif type(record) is Reject:
                 self.rejects.append(record)
                 self._messages["rejects"].append((None, _encode(record)))
@@ -48,7 +48,7 @@ class Transaction:
                 self._messages[_ROLES.get(type(record), "alerts")].append((key, value))
         for home, indexes in strays.items():
             assert batch
-            parts = batch.select(indexes, limits.EVENT_BYTES)
+            parts = batch.select(sorted(indexes), limits.EVENT_BYTES)
             self._forwarded[home] += [(None, msgpack.encode(part)) for part in parts]
 
     def store(self, role: str, records: Iterable[tuple[str, bytes | None]]) -> None:

@@ -1,7 +1,9 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from driftarm.service import limits
-from tests.engine.rig import Rig, of_type, state_of
+from tests.engine.rig import Rig, batch, of_type, state_of
 
 CLICK = {"arm": "a", "reward": 1}
 DEEP = b"[" * limits.NESTING + b"]" * limits.NESTING
@@ -153,3 +155,13 @@ def test_a_deleted_experiment_starts_afresh_but_reuses_no_alert_id():
     rig.send({"type": "configure", "mode": "monitor"})
     assert rig.totals == {}
     assert fail(rig, "a")[0]["id"] != first["id"]
+
+
+@given(st.lists(st.tuples(st.binary(max_size=90), st.booleans())), st.integers(1, 300))
+def test_a_selection_keeps_its_events_whole_and_its_parts_small(events, size):
+    whole = batch([value for value, _ in events], arrivals=[*map(float, range(len(events)))])
+    indexes = [index for index, (_, wanted) in enumerate(events) if wanted]
+    parts = list(whole.select(indexes, size))
+    rows = [row for p in parts for row in zip(p.values, p.arrivals, p.positions, strict=True)]
+    assert rows == [(events[index][0], index, index + 1) for index in indexes]
+    assert all(sum(map(len, part.values[:-1])) < size for part in parts)

@@ -1,0 +1,65 @@
+import asyncio
+import random
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from driftarm.service.kafka import fetching
+from driftarm.service.kafka.connection import Connector
+from driftarm.service.settings import Settings
+
+
+def fill(kafka):
+    """Three producers' transactions, interleaved and compressed, of which some abort."""
+    kafka.create("events", 1)
+    coin = random.Random(0)
+    producers = [
+        kafka.producer(**{"transactional.id": kafka[codec], "compression.type": codec})
+        for codec in ("none", "lz4", "zstd")
+    ]
+    for producer in producers:
+        producer.init_transactions()
+        producer.begin_transaction()
+    for step in range(60):
+        producer = coin.choice(producers)
+        kafka.send([b"%d/%d" % (step, n) for n in range(coin.randint(1, 40))], producer=producer)
+        if coin.random() < 0.4:
+            coin.choice([producer.commit_transaction, producer.abort_transaction])()
+            producer.begin_transaction()
+    for producer in producers:
+        producer.commit_transaction()
+
+
+async def read(consumer, kafka, start, end):
+    at = TopicPartition(kafka["events"], 0)
+    async with consumer:
+        consumer.assign([at])
+        consumer.seek(at, start)
+        runs = [run async for _, run in fetching.fetch_up_to(consumer, {at: end}, 20)]
+    return [(r.offset, r.value, r.timestamp) for run in runs for r in run]
+
+
+def test_it_reads_what_an_independent_client_does_from_any_offset(kafka, monkeypatch):
+    monkeypatch.setattr(fetching, "_RUN", 50)
+    fill(kafka)
+    expected = [(m.offset(), m.value(), m.timestamp()[1]) for m in kafka.messages("events")]
+    assert 200 < len(expected) < len(kafka.messages("events", "read_uncommitted"))
+
+    async def check():
+        connector, end = Connector(Settings(kafka=kafka.address)), expected[-1][0] + 1
+        for start in range(0, end, 97):
+            got = await read(connector.consumer(), kafka, start, end)
+            assert got == [record for record in expected if record[0] >= start]
+
+    asyncio.run(check())
+
+
+def test_other_consumers_in_the_process_keep_aiokafkas_reader(kafka):
+    kafka.create("events", 1)
+    kafka.send([b"x"])
+
+    async def first():
+        options = {"bootstrap_servers": kafka.address, "auto_offset_reset": "earliest"}
+        async with AIOKafkaConsumer(kafka["events"], **options) as consumer:
+            return await consumer.getone()
+
+    assert asyncio.run(first()).topic == kafka["events"]
