@@ -18,7 +18,7 @@ def detect(
     by: Annotated[str | None, Option(help="The column that tells streams apart.")] = None,
     time: Time = None,
     trials: Trials = None,
-    rates: Rates = False,
+    rates: Rates = None,
     detector: Annotated[
         str | None, Option(help="As name:key=value,...", show_default="bglr or gaussian-glr")
     ] = None,

@@ -23,9 +23,12 @@ Plot = Annotated[
 ]
 
 Time = Annotated[str | None, Option(help="The column that orders the rows.")]
-Trials = Annotated[str | None, Option(help="The column of trials, where values are sums.")]
+Trials = Annotated[str | None, Option(help="The column of trials, where a row holds many.")]
 Rates = Annotated[
-    bool, Option("--rates", help="The values are means of their --trials, as a CTR is.")
+    bool | None,
+    Option(
+        "--rates/--sums", help="With --trials: values are means, as a CTR is.", show_default=False
+    ),
 ]
 Decimal = Annotated[Literal[".", ","] | None, Option(help="Where 1,234 is ambiguous.")]
 DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="Where 01/02/2024 is ambiguous.")]

@@ -23,7 +23,7 @@ def replay(
     reward: Annotated[str | None, Option(help="A table's column of rewards.")] = None,
     time: Time = None,
     trials: Trials = None,
-    rates: Rates = False,
+    rates: Rates = None,
     experiment: Annotated[str | None, Option(help="The experiment that a table feeds.")] = None,
     decimal: Decimal = None,
     date_order: DateOrder = None,

@@ -46,6 +46,8 @@ def numbers(table: TableFile, role: str, decimal: str | None) -> str:
     """NULL where the cell is empty."""
     plain = f'try_cast("{role}" AS DOUBLE)'
     surely_points = decimal == "." or (decimal is None and table.separator != ";")
+    if role == "trials" and table.first(f"regexp_matches({text(role)}, '[.]\\d{{3}}$')", "1"):
+        surely_points = decimal == "."  # a count with three decimals is more likely grouped
     if surely_points and _reads_all(table, role, plain):
         return plain
     signed = f"replace(lower({text(role)}), '−', '-')"
@@ -61,9 +63,11 @@ def numbers(table: TableFile, role: str, decimal: str | None) -> str:
         for mark, (pattern, grouping) in _NUMBER_STYLES.items()
         if decimal in (None, mark)
     }
-    if role == "trials":  # nobody writes a count with three decimals
-        return _only_reading(table, role, [f"greatest({', '.join(readings.values())})"], "a number")
-    return _only_reading(table, role, list(readings.values()), "a number", "--decimal")
+    fitting = list(readings.values())
+    if role == "trials":
+        whole = [r for r in fitting if _reads_all(table, role, f"if(({r}) % 1 = 0, {r}, NULL)")]
+        fitting = whole or fitting
+    return _only_reading(table, role, fitting, "a number", "--decimal")
 
 
 def times(table: TableFile, role: str, order: str | None) -> str:
@@ -103,9 +107,7 @@ def _reads_all(table: TableFile, role: str, reading: str) -> bool:
     return not table.first(_unread(role, reading), "1")
 
 
-def _only_reading(
-    table: TableFile, role: str, readings: list[str], what: str, option: str = ""
-) -> str:
+def _only_reading(table: TableFile, role: str, readings: list[str], what: str, option: str) -> str:
     failures = [table.first(_unread(role, reading), text(role)) for reading in readings]
     sound = [reading for reading, failure in zip(readings, failures, strict=True) if not failure]
     column = table.columns[role]

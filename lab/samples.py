@@ -18,7 +18,7 @@ class Reading:
 
     wanted: dict[str, str | None]  # by role
     defaults: dict[str, list[str]]  # names that are taken if the table has them
-    rates: bool = False  # whether values are means of their trials, and not sums
+    rates: bool | None = None  # whether values are means of their trials, and not sums
     decimal: str | None = None
     date_order: str | None = None
 
@@ -78,9 +78,13 @@ def read_samples(path: Path, name: str, reading: Reading) -> Samples:
     if (trials := columns.get("trials")) is not None:
         if reading.rates:
             columns["value"] = columns["value"] * trials
-        elif look_like_rates(columns["value"][usable]) and np.median(trials[usable]) >= 10:
+        elif (
+            reading.rates is None
+            and look_like_rates(columns["value"][usable])
+            and np.median(trials[usable]) >= 10
+        ):
             column = table.columns["value"]
-            raise Problem(f"{column!r} looks like a rate, and --trials takes sums; pass --rates")
+            raise Problem(f"{column!r} looks like rates; pass --rates, or --sums if it holds sums")
         usable &= (trials != 0) | (columns["value"] != 0)
         for row in np.flatnonzero(
             usable & ((trials < 1) | (trials > MAX_TRIALS) | (trials % 1 > 0))
@@ -111,9 +115,9 @@ def read_samples(path: Path, name: str, reading: Reading) -> Samples:
 
 
 def look_like_rates(values: np.ndarray) -> bool:
-    """None is outside [0, 1], and most are inside it."""
+    """None is outside [0, 1], and most that are not 0 are inside it."""
     inside = np.count_nonzero((values > 0) & (values < 1))
-    return bool(2 * inside > len(values) and values.min() >= 0 and values.max() <= 1)
+    return bool(2 * inside > np.count_nonzero(values) and values.min() >= 0 and values.max() <= 1)
 
 
 def _in_time_order(rows: np.ndarray, times: np.ndarray) -> np.ndarray:

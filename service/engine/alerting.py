@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ...policies.scope import suspect
 from ...policies.state import ALL_ARMS, BELIEFS, GLOBAL_RESTART, LOCAL_RESTART, ONE_ARM, UNDECIDED
 from .. import limits
 from . import verdict
@@ -30,6 +31,8 @@ def publish_alerts(learner: "Learner") -> None:
         for arm in suspects:
             _alert(learner, arm, roster.names[arm], cut_by([arm]))
     core["inquiry"]["scope"] = UNDECIDED
+    for arm in roster.bandit.arms["case"]["turned"].nonzero()[0].tolist():
+        suspect(roster.bandit, arm, float(learner.books["ts"][0]))  # it may get no next trial
 
 
 def _alert(learner: "Learner", arm: int, name: str | None, reset: list[int]) -> None:

@@ -8,39 +8,53 @@ from .. import limits
 
 _GRACE = 2.0  # idle seconds that close nothing: an event may be on its way
 _QUIET = 30.0  # idle seconds after which a source has surely nothing under way
+_FAST_CLOCKS, _RISE = 3, 300.0  # so many leads in a row, so far apart, may still be fast clocks
+
+
+class Present(Struct, gc=False):
+    """While an experiment's events come from the present or the past, none comes from the future:
+    its sender's clock is fast. Only a simulation, whose lead keeps growing, leaves the present."""
+
+    lead: float = -math.inf  # of event time over arrival time, in the events that are believed
+    top_lead: float = 0.0  # in the current run of those that are not
+    rises: int = 0  # of `top_lead`
+
+    def correct(self, ts: float, arrival: float, tolerance: float) -> float:
+        lead = ts - arrival
+        if lead <= tolerance and lead >= -tolerance:
+            self.lead, self.rises = lead, 0
+            return ts
+        if lead > max(0.0, self.lead) + tolerance and -math.inf < self.lead <= tolerance:
+            if not self.rises or lead > self.top_lead + _RISE:
+                self.top_lead, self.rises = lead, self.rises + 1
+            if self.rises <= _FAST_CLOCKS:
+                return arrival + self.lead
+        self.lead, self.rises = max(self.lead, lead), 0
+        return ts
 
 
 class Clock(Struct, gc=False):
-    """One source's time. A jump is believed once the arrival time, or the next event, agrees.
-
-    Events that stay a fixed time in the future are no such witness: their sender's clock is fast.
-    """
+    """One source's time. A jump is believed once the arrival time, or the next event, agrees."""
 
     now: float = -math.inf
     claimed: float = math.inf  # a jump that waits for the next event
     claimed_entry: int = -1  # the ledger entry that was filed under it
     lead: float = -math.inf  # of event time over arrival time
-    fast_lead: float = -math.inf  # that of the last jump from the present into the future
     idle: float = 0.0  # seconds since the last event
     shift: float = 0.0  # added to timestamps, so that `now` never goes back
     behind_since: float | None = None
 
     def read(self, ts: float, arrival: float | None, tolerance: float) -> float:
         """Move on for an event, and return the time to file it under."""
-        time, expected, self.idle = ts + self.shift, self.now, 0.0
+        time, expected = ts + self.shift, self.now
         if arrival is not None and arrival + self.lead > expected:
             expected = arrival + self.lead
-        jumps = time > expected + tolerance
-        if jumps and arrival is not None and self._leaves_present(ts, arrival, tolerance):
-            if ts - arrival <= self.fast_lead + tolerance:
-                self.now = expected
-                return expected
-            self.fast_lead = ts - arrival
         if time >= self.claimed - tolerance:
             self.now = max(self.now, min(self.claimed, time))
-            jumps = jumps and time > self.claimed + tolerance
-        self.claimed = time if jumps else math.inf
-        if jumps:
+            expected = max(expected, self.claimed)
+        self.idle, self.claimed = 0.0, math.inf
+        if time > expected + tolerance:
+            self.claimed = time
             return time
         if time < self.now:
             self._recover(time, arrival, tolerance)
@@ -49,9 +63,6 @@ class Clock(Struct, gc=False):
             if arrival is not None:
                 self.lead = time - arrival
         return self.now
-
-    def _leaves_present(self, ts: float, arrival: float, tolerance: float) -> bool:
-        return -math.inf < self.now - self.shift <= arrival + tolerance < ts
 
     def _recover(self, time: float, arrival: float | None, tolerance: float) -> None:
         """A run of wild timestamps can leave `now` far ahead. Once a minute of events all say
@@ -71,6 +82,11 @@ class Clocks(Struct, gc=False):
     several, each has a clock, and windows close by the slowest."""
 
     by_source: dict[int, Clock] = field(default_factory=dict)
+    present: Present = field(default_factory=Present)
+
+    def expect(self, sources: list[int]) -> None:
+        for source in sources:
+            self.by_source.setdefault(source, Clock()).idle = 0.0
 
     def slowest(self) -> float:
         return min([clock.now for clock in self.by_source.values()])

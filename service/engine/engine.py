@@ -38,6 +38,7 @@ _TRAFFIC: dict[type, Any] = {
     Choose: Experiment.choose,
     Exposure: Experiment.expose,
 }
+_TRAFFIC_TYPES = {events.TYPE_NAMES[kind] for kind in _TRAFFIC}
 
 
 class _Past(Struct):
@@ -47,7 +48,7 @@ class _Past(Struct):
     applied: dict[str, list[str]] = field(default_factory=dict)
     #: The last allocation version and alert number of each deleted one, so that none is reused.
     deleted: dict[str, tuple[int, int]] = field(default_factory=dict)
-    #: The last `Forecast`, for the experiments that have no window yet.
+    #: The last `Forecast`, for experiments that get a window later.
     forecast: dict[str, list[int]] = field(default_factory=dict)
 
 
@@ -74,7 +75,7 @@ class Engine:
         elif isinstance(step, Tick):
             self._close_windows(lambda experiment: experiment.idle(step.seconds))
         else:
-            self._past.forecast, self._past_changed = dict(step.sources), True
+            self._past.forecast, self._past_changed = step.sources, True
             for name in step.sources.keys() & self.experiments.keys():
                 self._heed_forecast(name)
         return self._take_output()
@@ -88,9 +89,10 @@ class Engine:
     def wants_ticks(self) -> bool:
         return bool(self._still_waiting())
 
-    @property
-    def has_windows(self) -> bool:
-        return any(experiment.window for experiment in self.experiments.values())
+    def may_open_windows(self, batch: Batch) -> bool:
+        """Errs towards yes, so as not to decode the batch."""
+        windowed = any(experiment.window for experiment in self.experiments.values())
+        return windowed or b'"reward_window"' in b"".join(batch.values)
 
     def apply_file(
         self, definitions: Mapping[str, Definition], ts: float
@@ -183,16 +185,18 @@ class Engine:
             if name in self._past.deleted:
                 learner.version, learner.alerts = self._past.deleted.pop(name)
                 self._past_changed = True
-        self.experiments[name].define(definition, ts)
-        self._heed_forecast(name)
+        experiment = self.experiments[name]
+        had_window = bool(experiment.window and experiment.ledger)
+        experiment.define(definition, ts)
+        if not had_window:
+            self._heed_forecast(name)
         self.changed.add(name)
 
     def _heed_forecast(self, name: str) -> None:
         experiment = self.experiments[name]
-        if experiment.window and (sources := self._past.forecast.pop(name, None)):
+        if experiment.window and (sources := self._past.forecast.get(name)):
             experiment.expect(sources)
             self.changed.add(name)
-            self._past_changed = True
 
     def _create(self, name: str, definition: Definition) -> Experiment:
         self.experiments[name] = Experiment(name, definition, self._out, self._cursor)
@@ -247,6 +251,11 @@ class Engine:
                 name = key.removeprefix(saving.EXPERIMENT)
                 if saving.load(name, stored, self._create).waiting:
                     self._waiting.add(name)
+
+
+def experiments_with_traffic(values: list[bytes]) -> set[str]:
+    """Those that these events choose, expose or reward for."""
+    return {each.experiment for each in events.headings(values) if each.type in _TRAFFIC_TYPES}
 
 
 def unknown_experiment(name: str) -> Refusal:

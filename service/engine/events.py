@@ -90,7 +90,7 @@ class Unreadable(Struct):
     ts: None = None
 
 
-class _Heading(Struct, frozen=True, gc=False):
+class Heading(Struct, frozen=True, gc=False):
     experiment: str = ""
     type: str = "reward"
 
@@ -102,7 +102,7 @@ TYPES: dict[str, type[Event]] = {
 TYPE_NAMES = {kind: name for name, kind in TYPES.items()} | {PerhapsReward: "reward"}
 _DECODERS = {name: json.Decoder(kind).decode for name, kind in TYPES.items()}
 _decode_reward = json.Decoder(PerhapsReward).decode
-_decode_heading = json.Decoder(_Heading).decode
+_decode_heading = json.Decoder(Heading).decode
 
 
 def decode_all(values: Iterable[bytes]) -> Iterator[Event | Unreadable]:
@@ -136,13 +136,13 @@ def _decode_as(kind: str, raw: bytes) -> Event:
     return _DECODERS[kind](raw)
 
 
-def experiments_with_traffic(values: Iterable[bytes]) -> set[str]:
-    """Those that these events choose, expose or reward for. It reads no more than it must."""
-    headings, rest = set[_Heading](), iter(values)
+def headings(values: Iterable[bytes]) -> set[Heading]:
+    """All that can be read, without the rest of their events."""
+    found, rest = set[Heading](), iter(values)
     while True:
         with suppress(DecodeError, UnicodeError, RecursionError):  # and go on with the next
-            headings.update(map(_decode_heading, rest))
-            return {h.experiment for h in headings if h.type in ("choose", "exposure", "reward")}
+            found.update(map(_decode_heading, rest))
+            return found
 
 
 def keys_to_configure(raw: bytes) -> dict[str, Any]:

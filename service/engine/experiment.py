@@ -9,7 +9,6 @@ from ...detectors.jit import Direct
 from .. import limits
 from . import join, tally
 from .alerting import end_retests
-from .clock import Clock
 from .definition import Definition
 from .events import Choose, Exposure, Name, Reset, Reward, Truth, check_name
 from .learner import Learner
@@ -179,8 +178,7 @@ class Experiment:
     def expect(self, sources: list[int]) -> None:
         """Hold the windows open for partitions whose events are still to come."""
         self.ledger = self.ledger or Ledger()
-        for source in sources:
-            self.ledger.clocks.by_source.setdefault(source, Clock())
+        self.ledger.clocks.expect(sources)
 
     def _known_slot(self, arm: Name) -> int:
         slot = self.learner.roster.slots.get(str(arm))

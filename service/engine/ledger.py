@@ -108,6 +108,8 @@ class Ledger:
         clock = self.clocks.by_source.get(source)
         if clock is None:
             clock = self.clocks.by_source[source] = Clock()
+        if arrival is not None:
+            ts = self.clocks.present.correct(ts, arrival, tolerance)
         time = clock.read(ts, arrival, tolerance)
         if clock.claimed_entry >= 0:
             self._settle_claim(clock, time)

@@ -4,6 +4,7 @@ That one builds a dataclass for each record, which costs more than all else that
 with it. It also raises at a control batch that compaction has emptied, where Java's reads on.
 """
 
+import math
 import time
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
@@ -12,6 +13,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer import fetcher
 from aiokafka.errors import CorruptRecordException
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+from aiokafka.record.memory_records import MemoryRecords
 
 _RUN = 25_000  # records; a fetch of compressed ones can hold a million
 
@@ -35,13 +37,14 @@ async def fetch_up_to(
     consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int], patience: float
 ) -> AsyncIterator[tuple[TopicPartition, list[Any]]]:
     """Until each partition's position has reached its end. It may bring records beyond."""
-    left, progress = dict(ends), time.monotonic()
-    while left := {at: end for at, end in left.items() if await consumer.position(at) < end}:
+    least, progress = math.inf, time.monotonic()
+    while left := sum([max(0, end - await consumer.position(at)) for at, end in ends.items()]):
+        if left < least:
+            least, progress = left, time.monotonic()
+        elif time.monotonic() - progress > patience:
+            raise TimeoutError
         for at, records in (await fetch(consumer, 0.05)).items():
             yield at, records
-            progress = time.monotonic()
-        if time.monotonic() - progress > patience:
-            raise TimeoutError
 
 
 class _Runs:
@@ -49,7 +52,8 @@ class _Runs:
 
     def __init__(self, at: TopicPartition, batches: Any, aborted: Any, offset: int) -> None:
         self.next_fetch_offset = offset
-        self._at, self._batches = at, batches
+        self._at = at
+        self._batches: Any = batches
         # Each aborted transaction, as its producer and first offset; the earliest is last.
         self._aborted = sorted(aborted or (), key=lambda transaction: -transaction[1])
         self._aborting: set[int] = set()  # producers that are in one now
@@ -63,6 +67,7 @@ class _Runs:
         while len(run) < _RUN and self._batches.has_next():
             batch = self._batches.next_batch()
             if not batch.validate_crc():
+                self._batches = MemoryRecords(b"")  # so that the run is fetched again
                 raise CorruptRecordException(f"a damaged batch in {self._at}")
             if self._is_committed_data(batch):
                 run += batch

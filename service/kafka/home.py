@@ -143,14 +143,11 @@ class Home:
 
     def _needs_forecast(self, batches: list[Batch]) -> bool:
         """Before a backlog from before this start can close any window."""
-        old = (
-            []
-            if self._forecast
-            else [b for b in batches if b.arrivals and b.arrivals[0] < self._began]
-        )
-        return bool(old) and (
-            self._journal.engine.has_windows
-            or any(b'"reward_window"' in b"".join(batch.values) for batch in old)
+        return not self._forecast and any(
+            batch.arrivals
+            and batch.arrivals[0] < self._began
+            and self._journal.engine.may_open_windows(batch)
+            for batch in batches
         )
 
     async def _commit(self, transaction: Transaction, report: bool, snapshot: bool = False) -> None:

@@ -48,7 +48,7 @@ class Inputs:
         consumer = self._consumer
         count = len(consumer.partitions_for_topic(self._topics["events"]) or ())
         if count > self._count:
-            self._count = count
+            self._count = self._topics.partitions["events"] = count
             await self.open({})
         try:
             fetched = await fetch(consumer, 0.2)

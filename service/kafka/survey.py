@@ -5,6 +5,7 @@ days of one partition's choices before it sees the first of their rewards in ano
 """
 
 import asyncio
+import logging
 import time
 from collections import defaultdict
 from typing import Any
@@ -12,11 +13,13 @@ from typing import Any
 from aiokafka import TopicPartition
 from msgspec import msgpack
 
-from ..engine.events import experiments_with_traffic
+from ..engine.engine import experiments_with_traffic
 from ..engine.records import Batch
 from .connection import DEADLINE, Connector, close
 from .fetching import fetch_up_to
 from .topics import Topics
+
+log = logging.getLogger(__name__)
 
 
 class Survey:
@@ -71,6 +74,8 @@ class Survey:
         for at in committed.keys() & starts.keys():
             starts[at] = max(starts[at], committed[at].offset)
         unread = {at: end for at, end in ends.items() if starts[at] < end}
+        backlog = sum(end - starts[at] for at, end in unread.items())
+        log.info("looking through the backlog", extra={"records": backlog})
         consumer.assign(list(unread))
         for at in unread:
             consumer.seek(at, starts[at])

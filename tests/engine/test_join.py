@@ -116,6 +116,34 @@ def test_a_sender_with_a_fast_clock_loses_no_reward(rig, skew, fast_from):
     assert 930 < trials < 945
 
 
+def test_fast_clocks_that_differ_and_have_their_own_partition_lose_no_reward(rig):
+    def send(events, partition):
+        rig.send(*events, arrivals=[T0] * len(events), partition=partition)
+
+    send([shown(n, 0) for n in range(100)], 0)
+    send([shown(f"fast-{n}", 3600 + n, "b") for n in range(50)], 0)
+    send([click(n, 5 * 3600 + n) for n in range(50)], 1)
+    send([click(n, 1) for n in range(50, 100)], 0)
+    rig.finish()
+    assert (rig.totals["a"], causes(rig)) == ((100, 100), [])
+
+
+@pytest.mark.parametrize("meanwhile", ["quiet", "made anew"])
+def test_a_forecast_holds_whatever_came_before_the_backlog(rig, meanwhile):
+    rig.send(shown("early", 0, "b"), partition=1)
+    for second in range(40):
+        rig.send(shown(f"busy-{second}", second, "b"), partition=0)
+        rig.idle(1)
+    rig.engine.process(Forecast({"e": [0, 1]}))
+    if meanwhile == "made anew":
+        rig.send({"type": "delete"}, {"type": "configure", "arms": ["a"], "reward_window": 60})
+    rig.send(*(shown(n, 50 + n) for n in range(1000)), partition=0)
+    rig.idle(1)
+    rig.send(*(click(n, 51 + n) for n in range(1000)), partition=1)
+    rig.finish()
+    assert rig.totals["a"] == (1000, 1000)
+
+
 def test_time_recovers_where_a_fast_clock_spoke_first(rig):
     rig.send(*(shown(f"fast-{n}", 3600, "b") for n in range(3)), arrivals=[T0] * 3)
     for second in range(300):

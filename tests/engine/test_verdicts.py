@@ -117,3 +117,13 @@ def test_a_spike_that_ends_while_its_scope_is_open_gets_both_its_alerts():
             rig.send({"arm": "b", "reward": coin.random() < 0.02})
     rig.finish()
     assert [(a["arm"], a["direction"]) for a in rig.all("alert")] == [("a", "up"), ("a", "down")]
+
+
+def test_a_stream_that_turns_back_and_dies_gets_its_second_alert():
+    rig = Rig(mode="monitor")
+    rows = [(arm, 100) for arm in "ab" * 20] + [("a", 200), ("a", 200), ("a", 0)]
+    rig.send(
+        *({"arm": arm, "trials": 1000, "reward": n, "ts": t} for t, (arm, n) in enumerate(rows))
+    )
+    rig.idle(30)
+    assert [alert["direction"] for alert in rig.all("alert")] == ["up", "down"]

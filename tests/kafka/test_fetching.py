@@ -1,7 +1,11 @@
 import asyncio
 import random
 
+import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import CorruptRecordException
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
+from aiokafka.record.memory_records import MemoryRecords
 
 from driftarm.service.kafka import fetching
 from driftarm.service.kafka.connection import Connector
@@ -63,3 +67,16 @@ def test_other_consumers_in_the_process_keep_aiokafkas_reader(kafka):
             return await consumer.getone()
 
     assert asyncio.run(first()).topic == kafka["events"]
+
+
+def test_a_damaged_batch_is_fetched_again_with_those_around_it():
+    def encoded(offset):
+        builder = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, 1000)
+        builder.append(0, 1, None, b"value", [])
+        return offset.to_bytes(8) + bytes(builder.build())[8:]
+
+    data = encoded(0) + encoded(1).replace(b"value", b"VALUE") + encoded(2)
+    runs = fetching._Runs(None, MemoryRecords(data), None, 0)
+    with pytest.raises(CorruptRecordException):
+        list(runs)
+    assert (list(runs), runs.next_fetch_offset) == ([], 0)

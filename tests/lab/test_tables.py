@@ -24,7 +24,7 @@ def written(
 def read(tmp_path, text, decimal=None, date_order=None, **roles):
     (path := tmp_path / "[t]*.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
     roles = roles or {"value": "cost", "stream": "ad_group", "time": "day"}
-    return read_samples(path, "t.csv", Reading(roles, {}, False, decimal, date_order))
+    return read_samples(path, "t.csv", Reading(roles, {}, None, decimal, date_order))
 
 
 FORMS = {
@@ -169,6 +169,18 @@ def test_a_short_year_is_never_the_first_century(tmp_path):
 def test_grouped_trials_are_not_ambiguous(tmp_path):
     samples = read(tmp_path, 'v,n\n5,"25,668"\n7,900\n', value="v", trials="n")
     assert samples.trials.tolist() == [25_668, 900]
+
+
+def test_trials_have_one_reading_for_the_whole_column(tmp_path):
+    roles = {"value": "v", "trials": "n"}
+    assert read(tmp_path, "v;n\n5;250.000\n7;1300.000\n", **roles).trials.tolist() == [250, 1300]
+    with pytest.raises(Problem, match="ambiguous"):
+        read(tmp_path, "v\tn\n5\t25.000\n", **roles)
+
+
+def test_rates_that_are_mostly_zero_are_not_taken_for_sums(tmp_path):
+    with pytest.raises(Problem, match="--rates, or --sums"):
+        read(tmp_path, "v,n\n0,200\n0,200\n0.005,200\n", value="v", trials="n")
 
 
 def test_a_column_of_click_rates(tmp_path):
