@@ -11,8 +11,8 @@ _NUMBER_STYLES = {  # by decimal mark: the pattern, and the grouping mark
     ",": (r"[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?(e[-+]?\d+)?)", "."),
 }
 _GAP = "[ \u00a0\u202f'']"
-_UNITS = f"^([-+]?){_GAP}*[$€£]{_GAP}*|{_GAP}*[%$€£]$"
-_SPACED_NUMBER = rf"[-+]?{_GAP}?\d{{1,3}}({_GAP}\d{{3}})*([.,]\d*)?"
+# A unit at either end, or a gap between thousands. The groups hold what stays.
+_DRESSING = rf"^([-+]?){_GAP}*[$€£]?{_GAP}*|{_GAP}*[%$€£]$|{_GAP}(\d{{3}})\b"
 _CLOCKS = [
     "",
     *(" " + clock for clock in ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")),
@@ -51,9 +51,7 @@ def numbers(table: TableFile, role: str, decimal: str | None) -> str:
     if surely_points and _reads_all(table, role, plain):
         return plain
     signed = f"replace(lower({text(role)}), '−', '-')"
-    spaced = f"regexp_replace({signed}, '{_UNITS}', '\\1', 'g')"
-    unspaced = f"regexp_replace({spaced}, '{_GAP}', '', 'g')"
-    bare = f"if(regexp_full_match({spaced}, '{_SPACED_NUMBER}'), {unspaced}, {spaced})"
+    bare = f"regexp_replace({signed}, '{_DRESSING}', '\\1\\2', 'g')"
     words = " ".join(f"WHEN {bare} = '{word}' THEN {value}" for word, value in _WORDS.items())
     scale = f"if(suffix({text(role)}, '%'), 100, 1)"
     readings = {

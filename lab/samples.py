@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -39,14 +40,18 @@ class Samples:
         return np.flatnonzero((self.values < low * trials) | (self.values > high * trials))
 
     def written_times(self, rows: list[int]) -> dict[int, str]:
-        query = (
-            f"SELECT rowid, {cells.text('time')} FROM cells WHERE rowid IN (SELECT unnest($rows))"
-        )
-        return (
-            dict(self.table.db.execute(query, {"rows": rows}).fetchall())
-            if rows and self.times is not None
-            else {}
-        )
+        if not rows or self.times is None:
+            return {}
+        query = f"SELECT rowid, {cells.text('time')} FROM cells WHERE rowid IN (SELECT unnest($1))"
+        return dict(self.table.db.execute(query, [rows]).fetchall())
+
+    def lookalike_names(self) -> list[str]:
+        """Two streams' names that differ only in letter case or in the form of a letter."""
+        seen: dict[str, str] = {}
+        for name in self.names:
+            if (other := seen.setdefault(normalize("NFKC", name).casefold(), name)) != name:
+                return [other, name]
+        return []
 
 
 def read_samples(path: Path, name: str, reading: Reading) -> Samples:
@@ -76,20 +81,8 @@ def read_samples(path: Path, name: str, reading: Reading) -> Samples:
 
     usable = np.logical_and.reduce([~np.isnan(column) for column in columns.values()])
     if (trials := columns.get("trials")) is not None:
-        if reading.rates:
-            columns["value"] = columns["value"] * trials
-        elif (
-            reading.rates is None
-            and look_like_rates(columns["value"][usable])
-            and np.median(trials[usable]) >= 10
-        ):
-            column = table.columns["value"]
-            raise Problem(f"{column!r} looks like rates; pass --rates, or --sums if it holds sums")
         usable &= (trials != 0) | (columns["value"] != 0)
-        for row in np.flatnonzero(
-            usable & ((trials < 1) | (trials > MAX_TRIALS) | (trials % 1 > 0))
-        )[:1]:
-            raise table.problem(row, f"trials must be a whole number from 1, not {trials[row]:g}")
+        columns["value"] = _sums(table, columns["value"], trials, usable, reading.rates)
     elif reading.rates:
         raise Problem("--rates needs --trials, the column that says of how many each is the mean")
     rows = np.flatnonzero(usable)
@@ -112,6 +105,18 @@ def read_samples(path: Path, name: str, reading: Reading) -> Samples:
         names,
         skipped,
     )
+
+
+def _sums(
+    table: TableFile, values: np.ndarray, trials: np.ndarray, usable: np.ndarray, rates: bool | None
+) -> np.ndarray:
+    unfit = (trials < 1) | (trials > MAX_TRIALS) | (trials % 1 > 0)
+    for row in np.flatnonzero(usable & unfit)[:1]:
+        raise table.problem(row, f"trials must be a whole number from 1, not {trials[row]:g}")
+    if rates is None and look_like_rates(values[usable]) and np.median(trials[usable]) >= 10:
+        column = table.columns["value"]
+        raise Problem(f"{column!r} looks like rates; pass --rates, or --sums if it holds sums")
+    return values * trials if rates else values
 
 
 def look_like_rates(values: np.ndarray) -> bool:

@@ -56,6 +56,8 @@ class TableFile:
             raise Problem(f"cannot read {self.name}: {error.strerror}") from None
         except duckdb.Error as error:
             cause = " ".join(str(error).split("\n\n")[0].split())[:400]
+            if "state machine" in cause:
+                cause = "it mixes kinds of line ends, or has a stray quote; save it again as CSV"
             raise Problem(f"cannot read {self.name}: {cause}") from None
         if found := self.first("trim(extra) <> ''", "extra"):
             raise self.problem(
@@ -92,10 +94,10 @@ class TableFile:
             return source, [row[0] for row in described.fetchall()]
         self.separator, self._header_line, names = self._find_header(set(map(_key, wanted)))
         columns = {f"c{place}": "VARCHAR" for place in range(len(names) + 1)}
-        skip = sum(
-            1
-            for _ in takewhile(lambda row: row[0] <= self._header_line, self._rows(self.separator))
-        )
+        lines = (line for line, _ in self._rows(self.separator))
+        skip = len(
+            list(takewhile(lambda line: line <= self._header_line, lines))
+        )  # DuckDB counts rows
         layout = f"delim = '{self.separator}', skip = {skip}, columns = {columns}"
         fixed = """header = false, auto_detect = false, quote = '"', escape = '"' """
         return f"read_csv($path, {layout}, {fixed}, null_padding = true, parallel = false)", names

@@ -201,3 +201,13 @@ def test_a_table_feeds_an_experiment_that_has_a_window(tmp_path):
     result = driftarm("replay", path, "--config", config)
     assert json_lines(result.stdout)[-1]["arms"] == {"a": {"trials": 2, "reward": 1}}
     assert "taken as epoch seconds" in result.stderr
+
+
+def test_names_that_differ_in_case_are_told_of(tmp_path):
+    samples = read(tmp_path, "v,arm\n1,Spring\n0,spring\n0,sale\n", value="v", stream="arm")
+    assert samples.lookalike_names() == ["Spring", "spring"]
+
+
+def test_mixed_line_ends_are_named(tmp_path):
+    with pytest.raises(Problem, match="line ends"):
+        read(tmp_path, "v,w\n1,2\r\n3,4\n5,6\r\n", value="v")
