@@ -12,8 +12,8 @@ _FAST_CLOCKS, _RISE = 3, 300.0  # so many leads in a row, so far apart, may stil
 
 
 class Present(Struct, gc=False):
-    """While an experiment's events come from the present or the past, none comes from the future:
-    its sender's clock is fast. Only a simulation, whose lead keeps growing, leaves the present."""
+    """While an experiment's events are those of today, none comes from the future: its sender's
+    clock is fast. Only a simulation, whose lead keeps growing, leaves the present."""
 
     lead: float = -math.inf  # of event time over arrival time, in the events that are believed
     top_lead: float = 0.0  # in the current run of those that are not
@@ -24,7 +24,7 @@ class Present(Struct, gc=False):
         if lead <= tolerance and lead >= -tolerance:
             self.lead, self.rises = lead, 0
             return ts
-        if lead > max(0.0, self.lead) + tolerance and -math.inf < self.lead <= tolerance:
+        if lead > max(0.0, self.lead) + tolerance and -limits.DAY < self.lead <= tolerance:
             if not self.rises or lead > self.top_lead + _RISE:
                 self.top_lead, self.rises = lead, self.rises + 1
             if self.rises <= _FAST_CLOCKS:

@@ -34,6 +34,8 @@ class Follower:
             consumer.assign(partitions)
             starts = await consumer.beginning_offsets(partitions)
             ends = await consumer.end_offsets(partitions)
+        self._board.alerts.clear()  # of an attempt that failed
+        self._board.rejects.clear()
         for partition in partitions:
             compacted = partition.topic in (topics["allocations"], topics["status"])
             recent = ends[partition] - 2 * RECENT  # each commit takes an offset too

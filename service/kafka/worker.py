@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -21,6 +22,7 @@ from .home import Home
 from .survey import Survey
 from .topics import check_partitions, prepare_topics
 
+_STARTING_SECONDS = 30.0
 _PARTING_SECONDS = 8.0  # for the last commits; without them the next owner replays a journal
 
 log = logging.getLogger(__name__)
@@ -45,7 +47,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         )
         self._homes: dict[int, tuple[Home, asyncio.Task[None]]] = {}
         self._settled = asyncio.Event()
-        self._joined = False
+        self._answered = self._joined = False
         self._closers: list[Callable[[], Awaitable[None]]] = []
 
     @property
@@ -56,23 +58,40 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         return [name for name, home in list(self.board.homes.items()) if home in self._homes]
 
     async def start(self) -> None:
-        settings, connector = self._settings, self._connector
+        """A cluster that has answered gets some patience: one of its brokers may have just died."""
         asyncio.get_running_loop().set_exception_handler(hush_dropped_clients)
+        began = time.monotonic()
+        while error := await self._connect():
+            await self._disconnect()
+            if not self._answered or time.monotonic() - began > _STARTING_SECONDS:
+                reason = await self._connector.why_unreachable() or explain(error)
+                hint = "check the address, and the TLS and SASL settings"
+                raise Problem(f"cannot reach Kafka at {self._settings.kafka} ({reason}); {hint}")
+            log.warning("cannot start yet", extra={"error": explain(error)})
+            await asyncio.sleep(1)
+
+    async def _connect(self) -> BaseException | None:
+        """Returns the failure, if there is one."""
+        settings, connector, failure = self._settings, self._connector, None
         try:
             async with connector.admin() as admin:
+                self._answered = True
                 self._topics = await prepare_topics(admin, settings.prefix, settings.partitions)
             self._follower = Follower(connector, self._topics, self.board)
             self._gateway = Gateway(connector, self._topics, self.metrics)
-            self._closers += [self._follower.close, self._gateway.close]
+            self._closers = [self._follower.close, self._gateway.close]
             await self._follower.catch_up()
             self._topics.homes = self._follower.homes or self._topics.homes
             check_partitions(self._topics)
             if not self._follower.homes:
                 await self._gateway.send({("status", 0): [(HOMES_KEY, b"%d" % self._topics.homes)]})
         except* FAILURES as group:
-            reason = await connector.why_unreachable() or explain(group.exceptions[0])
-            hint = "check the address, and the TLS and SASL settings"
-            raise Problem(f"cannot reach Kafka at {settings.kafka} ({reason}); {hint}") from None
+            failure = group.exceptions[0]
+        return failure
+
+    async def _disconnect(self) -> None:
+        closers, self._closers = self._closers, []
+        await asyncio.gather(*(closer() for closer in closers))
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as self._tasks:
@@ -90,7 +109,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
 
     async def close(self) -> None:
         self.stopping = True
-        await asyncio.gather(close(self._member), *(closer() for closer in self._closers))
+        await asyncio.gather(close(self._member), self._disconnect())
 
     async def on_partitions_revoked(self, revoked: Any) -> None:  # pyright: ignore
         self._settled.clear()

@@ -1,5 +1,6 @@
 """The worker's main job, on a real broker."""
 
+import asyncio
 import csv
 import json
 import random
@@ -7,7 +8,11 @@ import time
 from collections import Counter
 
 import pytest
+from aiokafka.errors import KafkaConnectionError
 
+from driftarm.service.kafka.follower import Follower
+from driftarm.service.kafka.worker import KafkaWorker
+from driftarm.service.settings import Settings
 from tests.harness import assert_clear_failure, driftarm, free_port, json_lines, public_file, until
 
 HOME = '[experiments.home]\narms = ["a", "b", "c"]\n'
@@ -101,6 +106,24 @@ def test_bad_records_become_rejects_and_stall_nothing(kafka):
         assert cause in reasons
     assert {tuple(reject["source"]) for reject in rejects} == {("partition", "offset")}
     assert worker.metric("driftarm_rejects_total") == len(bad)
+
+
+def test_a_start_outlasts_a_broker_that_fails_meanwhile(kafka, monkeypatch):
+    failures, catch_up = [KafkaConnectionError("gone")], Follower.catch_up
+
+    async def flaky(follower):
+        await catch_up(follower)
+        if failures:
+            raise failures.pop()
+
+    async def start():
+        worker = KafkaWorker({}, Settings(kafka=kafka.address, prefix=kafka.prefix, partitions=1))
+        await worker.start()
+        await worker.close()
+
+    monkeypatch.setattr(Follower, "catch_up", flaky)
+    asyncio.run(start())
+    assert (failures, [m.key() for m in kafka.messages("status")]) == ([], [b"homes"])
 
 
 def test_a_restart_does_not_undo_a_later_change(kafka):
