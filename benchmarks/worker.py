@@ -24,7 +24,7 @@ def requests(count):
             yield common | {"choice": f"request-{n}", "reward": 1}
 
 
-def ours(kafka, config, events, workers=1):
+def ours(kafka, config, events, workers=1, partitioner="murmur2"):
     """Returns the rate, and the number of events."""
     started = [kafka.worker(config, partitions=12) for _ in range(workers)]
     shares = [(worker, 12 // workers) for worker in started]
@@ -33,7 +33,7 @@ def ours(kafka, config, events, workers=1):
     )
     # One transaction makes all the events appear at once, as a backlog.
     sender = {"transactional.id": kafka["sender"], "transaction.timeout.ms": 600_000}
-    producer = kafka.producer(partitioner="murmur2", **sender, **{"linger.ms": 100})
+    producer = kafka.producer(partitioner=partitioner, **sender, **{"linger.ms": 100})
     producer.init_transactions()
     producer.begin_transaction()
     kafka.send(events, producer=producer)
@@ -71,6 +71,8 @@ def main():
             compare("Quix Streams and River", rate, quix)
             compare("a bare consumer", rate, river(kafka, count, "bare"))
         compare("two workers", rate, on_rewards(100, workers=2)[1])
+        strays = on_rewards(100, partitioner="consistent_random")[1]
+        compare("keyed by librdkafka's default", rate, strays)
         few, many = (on_rewards(experiments)[1] for experiments in (10, 10_000))
         show("10 and 10,000 experiments", f"{few:,.0f} and {many:,.0f}: {many / few:.2f}")
         (kafka := deployment()).create("events.out", 12)

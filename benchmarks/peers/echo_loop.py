@@ -7,7 +7,7 @@ import sys
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
 address, source, target = sys.argv[1:]
-logging.disable(logging.WARNING)  # one for each retry
+logging.disable(logging.ERROR)  # one for each retry
 
 
 async def main():

@@ -40,15 +40,16 @@ class Gateway:
         routes: dict[str, tuple[list[Message], bytes]] = {}  # an experiment's partition and key
         for submission in submissions:
             for index, raw, event in zip(count(), submission.events, decode_all(submission.events)):
-                if isinstance(event, Unreadable):
+                if route := routes.get(name := event.experiment):
+                    route[0].append((route[1], raw))
+                elif isinstance(event, Unreadable):
                     reject = Reject.of(event.refusal, {"index": index}, raw)
                     submission.rejects.append(reject)
                     messages["rejects", 0].append((None, json.encode(reject)))
-                    continue
-                if (name := event.experiment) not in routes:
-                    routes[name] = messages["events", self._topics.home_of(name)], name.encode()
-                part, key = routes[name]
-                part.append((key, raw))
+                else:
+                    part, key = messages["events", self._topics.home_of(name)], name.encode()
+                    routes[name] = part, key
+                    part.append((key, raw))
             self._metrics.count({}, submission.rejects)
         failure = None
         try:
