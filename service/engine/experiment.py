@@ -75,9 +75,8 @@ class Experiment:
                 learner.counts.add("repeats")
                 return
             holdout |= seen == tally.HELD_OUT
-        if outcome := _count.run(
-            learner.books, roster.tallies, roster.bandit, arm, reward, trials, ts, holdout, True
-        ):
+        count, books, tallies = _count.run, learner.books, roster.tallies
+        if outcome := count(books, tallies, roster.bandit, arm, reward, trials, ts, holdout, True):
             self._react(outcome, ts)
 
     def choose(self, event: Choose, ts: float, arrival: float | None) -> None:

@@ -113,10 +113,11 @@ class Inputs:
 def _batch(records: list[Any], partition: int) -> Batch:
     now = time.time()  # a producer's clock may be wrong, but no record comes from the future
     stamps = np.fromiter([record.timestamp or 0 for record in records], np.int64) / 1000
+    offsets = range(records[0].offset, records[-1].offset + 1)
     return Batch(
         [record.value or b"" for record in records],
         np.where((stamps > 0) & (stamps <= now), stamps, now).tolist(),
-        [record.offset for record in records],
+        list(offsets) if len(offsets) == len(records) else [record.offset for record in records],
         "offset",
         {"partition": partition},
     )
