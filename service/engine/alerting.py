@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ...detectors.detector import Alarm
 from ...policies.scope import suspect
 from ...policies.state import ALL_ARMS, BELIEFS, GLOBAL_RESTART, LOCAL_RESTART, ONE_ARM, UNDECIDED
 from .. import limits
@@ -38,7 +39,7 @@ def publish_alerts(learner: "Learner") -> None:
 def _alert(learner: "Learner", arm: int, name: str | None, reset: list[int]) -> None:
     roster, window = learner.roster, learner.definition.reward_window
     row = roster.bandit.arms[arm]
-    at, change, before, after, statistic, threshold, change_ts, *_ = row["case"]["found"].item()
+    alarm, change_ts = Alarm.latest(row["case"]), float(row["case"]["found"]["change_ts"])
     ts = float(row["case"]["ts"]) + (window or 0)
     concerned = slice(None) if name is None else slice(arm, arm + 1)
     if not window:  # rewards that never came would stay pending
@@ -52,14 +53,14 @@ def _alert(learner: "Learner", arm: int, name: str | None, reset: list[int]) -> 
         id=f"{learner.name}-{learner.alerts}",
         arm=name,
         scope="all" if name is None else "arm",
-        direction="up" if after > before else "down",
-        before=low + (high - low) * before,
-        after=low + (high - low) * after,
+        direction="up" if alarm.after > alarm.before else "down",
+        before=low + (high - low) * alarm.before,
+        after=low + (high - low) * alarm.after,
         ts=ts,
         change_ts=change_ts,
-        delay_samples=round(at - change),
-        statistic=statistic,
-        threshold=threshold,
+        delay_samples=alarm.at - alarm.change,
+        statistic=alarm.statistic,
+        threshold=alarm.threshold,
         reset=[roster.names[slot] or "" for slot in reset[: limits.BANDIT_ARMS]],
     )
     learner.out.append(alert)

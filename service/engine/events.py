@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import accumulate
 from typing import Annotated, Any
 
 from msgspec import UNSET, DecodeError, Meta, Struct, UnsetType, ValidationError, json
 
 from ...detectors.spec import MAX_TRIALS
 from .. import limits
+from .nesting import depths
 from .records import Refusal
 
 _Text = Annotated[str, Meta(min_length=1, max_length=limits.ID_LENGTH)]
@@ -183,11 +183,9 @@ def _check_size(raw: bytes) -> None:
         reason = f"the record is too large: {len(raw):,} bytes, limit {limits.EVENT_BYTES:,}"
         raise Refusal("limit", reason)
     # The parser's own limit depends on the call stack, and so would differ between drivers.
-    if raw.count(b"[") + raw.count(b"{") > limits.NESTING:
-        brackets = re.sub(rb'"(?:[^"\\]|\\.)*+"?|[^][{}"]+', b"", raw, flags=re.DOTALL)
-        depths = accumulate(1 if bracket in b"[{" else -1 for bracket in brackets)
-        if any(depth > limits.NESTING for depth in depths):
-            raise Refusal("limit", f"the JSON is nested more than {limits.NESTING} deep")
+    brackets = raw.count(b"[") + raw.count(b"{")
+    if brackets > limits.NESTING and any(depth > limits.NESTING for _, depth in depths(raw)):
+        raise Refusal("limit", f"the JSON is nested more than {limits.NESTING} deep")
 
 
 def _why_not_json(raw: bytes, error: Exception) -> str:

@@ -1,11 +1,10 @@
 """Cutting a request's body into events, so that a bad one spoils no other."""
 
-import re
 from codecs import BOM_UTF8
 
 from msgspec import DecodeError, Raw, json
 
-_TOKENS = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[\[{]+|[\]}]+|,', re.DOTALL)
+from ..engine.nesting import depths
 
 
 def split_events(body: bytes) -> list[bytes]:
@@ -24,17 +23,12 @@ def split_events(body: bytes) -> list[bytes]:
 
 def _split_broken_array(body: bytes) -> list[bytes]:
     """For an array that holds something unreadable, such as NaN. Empty if it is no one array."""
-    elements, start, depth = [], 1, 0
-    for token in _TOKENS.finditer(body):
-        first, length = body[token.start()], token.end() - token.start()
-        if first in b"[{":
-            depth += length
-        elif first in b"]}":
-            depth -= length
-            if depth <= 0:
-                whole = depth == 0 and token.end() == len(body)
-                return [*elements, body[start:-1]] if whole else []
-        elif first in b"," and depth == 1:
+    elements, start = [], 1
+    for token, depth in depths(body):
+        if depth <= 0:
+            whole = depth == 0 and token.end() == len(body)
+            return [*elements, body[start:-1]] if whole else []
+        if depth == 1 and token[0] == b",":
             elements.append(body[start : token.start()])
             start = token.end()
     return []
