@@ -38,7 +38,7 @@ def per_second(server, path, body, connections, each):
     return connections * each / (time.perf_counter() - began)
 
 
-def per_cpu_second(server, size, done=lambda: True):
+def per_cpu_second(server, size, done):
     """Of events that are posted `size` at a time."""
     before, each = server.cpu_seconds(), min(1000, 500_000 // size)
     per_second(server, "/v1/events", json.dumps(list(rewards(100, size))), 4, each)

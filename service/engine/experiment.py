@@ -148,7 +148,8 @@ class Experiment:
         self.learner.conclude()
 
     def _has_open_windows(self) -> bool:
-        return bool(self.window and self.ledger and self.ledger.marks.open < self.ledger.marks.end)
+        marks = self.ledger.marks if self.window and self.ledger else None
+        return marks is not None and marks.open < marks.end
 
     def close_windows(self, now: float) -> None:
         if ledger := self.ledger:

@@ -6,8 +6,10 @@ from hmac import compare_digest
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from fastapi.responses import JSONResponse
+from fastapi import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+from .replies import reply
 
 _OPEN = {"/metrics", "/healthz", "/readyz"}
 
@@ -30,10 +32,10 @@ class Guard:
         refusal = self._refusal(dict(scope["headers"])) if guarded else None
         await (refusal or self._app)(scope, receive, send)
 
-    def _refusal(self, headers: dict[bytes, bytes]) -> JSONResponse | None:
+    def _refusal(self, headers: dict[bytes, bytes]) -> Response | None:
         host, origin = headers.get(b"host", b""), headers.get(b"origin")
         if origin is not None and origin.partition(b"://")[2] != host:
-            return JSONResponse({"detail": "requests from another origin are refused"}, 403)
+            return reply({"detail": "requests from another origin are refused"}, 403)
         if self._token:
             if compare_digest(
                 _credential(headers.get(b"authorization", b"")), self._token.encode()
@@ -41,14 +43,12 @@ class Guard:
                 return None
             detail = "send the token as `Authorization: Bearer TOKEN`"
             # Basic makes a browser ask for it, for the live page.
-            return JSONResponse(
-                {"detail": detail}, 401, {"WWW-Authenticate": 'Basic realm="token"'}
-            )
+            return reply({"detail": detail}, 401, {"WWW-Authenticate": 'Basic realm="token"'})
         if not self._local:
             detail = "off loopback this needs a token; start the server with DRIFTARM_TOKEN set"
-            return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+            return reply({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
         if not _names_loopback(host):  # a foreign name that resolves to this machine
-            return JSONResponse({"detail": "without a token, the host must be localhost"}, 403)
+            return reply({"detail": "without a token, the host must be localhost"}, 403)
         return None
 
 
