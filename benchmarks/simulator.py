@@ -1,8 +1,8 @@
 """GLR-klUCB on local-changes, on one core, against SMPyBandits."""
 
 from benchmarks.measure import best_seconds, peer, show
-from driftarm.lab.problems import PAPERS
-from driftarm.lab.simulate import simulate
+from driftarm.lab.simulation.problems import PAPERS
+from driftarm.lab.simulation.simulate import simulate
 
 
 def main():

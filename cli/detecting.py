@@ -9,7 +9,7 @@ from typer import Argument, Option
 from .options import DateOrder, Decimal, Json, Plot, Rates, Time, Trials
 
 if TYPE_CHECKING:
-    from ..lab.detect import Change
+    from ..lab.tables.detect import Change
 
 
 def detect(
@@ -28,8 +28,8 @@ def detect(
     plot: Plot = None,
 ) -> None:
     """Find the changes in a column of a table."""
-    from ..lab.detect import advice, changes_in, detect, suitable_detector
-    from ..lab.samples import Reading
+    from ..lab.tables.detect import advice, changes_in, detect, suitable_detector
+    from ..lab.tables.samples import Reading
     from .output import print_json, progress, say
     from .reading import table_samples
 

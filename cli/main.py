@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..service.errors import Problem
+from ..service.errors import UserError
 from . import detecting, operating, replaying, serving, simulating
 
 app = typer.Typer(
@@ -47,7 +47,7 @@ def _options(
 def main() -> None:
     try:
         app()
-    except Problem as problem:
-        sys.exit(f"driftarm: {problem}")
+    except UserError as error:
+        sys.exit(f"driftarm: {error}")
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from typer import Argument, Option
 
-from ..service.errors import Problem
+from ..service.errors import UserError
 from .options import Json
 
 Url = Annotated[str, Option(envvar="DRIFTARM_URL", help="The service.")]
@@ -96,7 +96,7 @@ def reset(
     """Forget what an experiment has learnt. Its totals stay."""
     arms = _experiment(url, token, name)["arms"]
     if arm is not None and arm not in arms:
-        raise Problem(f"{name!r} has no arm {arm!r}; see `driftarm show`")
+        raise UserError(f"{name!r} has no arm {arm!r}; see `driftarm show`")
     _send(url, token, [{"type": "reset", "experiment": name, "arm": arm}])
     print(f"Reset {name}" if arm is None else f"Reset {arm} of {name}")
 
@@ -122,7 +122,7 @@ def _experiment(url: str, token: str | None, name: str) -> Any:
 
 def _send(url: str, token: str | None, events: list[dict[str, Any]]) -> None:
     for reject in _ask(url, token, "/v1/events", events)["rejected"]:
-        raise Problem(f"{events[reject['index']]['experiment']}: {reject['reason']}")
+        raise UserError(f"{events[reject['index']]['experiment']}: {reject['reason']}")
 
 
 def _ask(url: str, token: str | None, path: str, body: Any = None) -> Any:
@@ -134,7 +134,7 @@ def _ask(url: str, token: str | None, path: str, body: Any = None) -> Any:
         with httpx.Client(**http_options(url, token), timeout=60) as http:
             answer = (http.get(path) if body is None else http.post(path, json=body)).json()
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-        raise Problem(f"no driftarm service answers at {url} ({error}); see --url") from None
+        raise UserError(f"no driftarm service answers at {url} ({error}); see --url") from None
     if "detail" in answer:
-        raise Problem(answer["detail"])
+        raise UserError(answer["detail"])
     return answer

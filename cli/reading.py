@@ -8,16 +8,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from ..service.errors import Problem
+from ..service.errors import UserError
 from .output import progress, say
 
 if TYPE_CHECKING:
-    from ..lab.samples import Reading, Samples
+    from ..lab.tables.samples import Reading, Samples
 
 
 @contextmanager
 def table_samples(file: Path, reading: "Reading") -> Iterator["Samples"]:
-    from ..lab.samples import read_samples
+    from ..lab.tables.samples import read_samples
 
     with local_copy(file) as path:
         with progress() as bar:
@@ -43,7 +43,7 @@ def local_copy(file: Path) -> Iterator[Path]:
             with (copy := Path(folder) / "input").open("wb") as target:
                 shutil.copyfileobj(source, target)
         except OSError as error:
-            raise Problem(f"cannot read {file}: {error.strerror}") from None
+            raise UserError(f"cannot read {file}: {error.strerror}") from None
         yield copy
 
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from .options import Config, DateOrder, Decimal, Rates, Time, Trials
 
 if TYPE_CHECKING:
-    from ..lab.samples import Reading
+    from ..lab.tables.samples import Reading
     from ..service.engine.definition import Definition
 
 _DEFAULT_COLUMNS = {"stream": ["arm"], "time": ["ts", "timestamp"], "trials": ["trials"]}
@@ -33,7 +33,7 @@ def replay(
 
     definitions = read_config(config)
     if arm or reward or time or trials or file.suffix.lower() in (".csv", ".tsv", ".parquet"):
-        from ..lab.samples import Reading
+        from ..lab.tables.samples import Reading
 
         wanted = {"value": reward or "reward", "stream": arm, "time": time, "trials": trials}
         reading = Reading(wanted, _DEFAULT_COLUMNS, rates, decimal, date_order)
@@ -56,7 +56,7 @@ def _replay_table(
     file: Path, reading: "Reading", definitions: dict[str, "Definition"], experiment: str | None
 ) -> None:
     from ..lab.replay import replay
-    from ..lab.table_events import events_of, experiment_for, time_advice
+    from ..lab.tables.events import events_of, experiment_for, time_advice
     from .output import progress, say
     from .reading import table_samples
 

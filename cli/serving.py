@@ -65,7 +65,7 @@ def demo(
     """Watch the service under simulated traffic, as the best arm fails."""
     from rich.console import Console
 
-    from ..lab.demo import demo
+    from ..lab.demo.run import demo
     from ..service.logs import log_as_json
     from ..service.settings import read_settings
 

@@ -24,8 +24,8 @@ def simulate(
     """Compare the regret and the alarms of policies in a scenario."""
     from rich.markup import escape
 
-    from ..lab.problems import find_scenario
-    from ..lab.simulate import recipe_for, simulate
+    from ..lab.simulation.problems import find_scenario
+    from ..lab.simulation.simulate import recipe_for, simulate
     from .output import print_json, print_table, progress
 
     world, policies, results = find_scenario(scenario), policy or ["auto", "glr-klucb", "klucb"], []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from ..service.engine.records import Batch
-from ..service.errors import Problem
+from ..service.errors import UserError
 from ..service.web.body import split_events
 
 
@@ -13,7 +13,7 @@ def read_events(file: BinaryIO, name: str) -> Iterator[Batch]:
     """Empty lines are passed over. The case of the keys matters, as it does in Kafka."""
     start = file.read(4096).removeprefix(BOM_UTF8).lstrip()
     if b"\0" in start[:4]:
-        raise Problem(f"{name} is not UTF-8 text; save it as UTF-8")
+        raise UserError(f"{name} is not UTF-8 text; save it as UTF-8")
     file.seek(0)
     if start.startswith(b"[") and start[1:].lstrip().startswith(b"{"):
         events = split_events(file.read())

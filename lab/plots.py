@@ -11,11 +11,11 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from ..service.errors import Problem
-from .detect import Stream
-from .samples import Samples
-from .scenario import Scenario
-from .simulate import Result
+from ..service.errors import UserError
+from .simulation.scenario import Scenario
+from .simulation.simulate import Result
+from .tables.detect import Stream
+from .tables.samples import Samples
 
 _STYLE: Any = {
     "axes.spines.top": False,
@@ -34,16 +34,16 @@ _POLICY_COLOURS = ("#111111", "#d6336c", "#7048e8", "#0c8599", "#e8890c", "#868e
 def check_picture_path(path: Path) -> None:
     """Before the work, so that none is lost."""
     if path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
-        raise Problem(f"--plot takes a .png, .svg, .pdf or .jpg file, not {path}")
+        raise UserError(f"--plot takes a .png, .svg, .pdf or .jpg file, not {path}")
     if not path.parent.is_dir():
-        raise Problem(f"cannot write {path}: there is no folder {path.parent}")
+        raise UserError(f"cannot write {path}: there is no folder {path.parent}")
 
 
 def save(figure: Figure, path: Path) -> None:
     try:
         figure.savefig(path, dpi=130)
     except OSError as error:
-        raise Problem(f"cannot write {path}: {error.strerror}") from None
+        raise UserError(f"cannot write {path}: {error.strerror}") from None
 
 
 @rc_context(_STYLE)

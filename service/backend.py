@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..client.allocation import Choice
-from .board import Board
 from .engine.definition import Definition
 from .engine.records import Reject
 from .errors import Unavailable
-from .metrics import Metrics
+from .status.board import Board
+from .status.metrics import Metrics
 
 
 @dataclass(slots=True)
@@ -37,7 +37,7 @@ class Backend(ABC):
 
     @abstractmethod
     async def start(self) -> None:
-        """Raises `Problem` if the service cannot run."""
+        """Raises `UserError` if the service cannot run."""
 
     @abstractmethod
     async def run(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from .engine.definition import Definition, define
 from .engine.events import check_name
 from .engine.records import Refusal
-from .errors import Problem
+from .errors import UserError
 
 
 def read_config(path: Path | None) -> dict[str, Definition]:
@@ -16,33 +16,35 @@ def read_config(path: Path | None) -> dict[str, Definition]:
     try:
         document = lower_keys(tomllib.loads(read_text(path)))
     except (ValueError, RecursionError) as error:
-        raise Problem(f"{path} is not valid TOML: {error}") from None
+        raise UserError(f"{path} is not valid TOML: {error}") from None
     experiments = document.pop("experiments", {})
     how = "write each experiment as [experiments.NAME]"
     if document:
-        raise Problem(f"{path}: unknown key {next(iter(document))!r}; {how}")
+        raise UserError(f"{path}: unknown key {next(iter(document))!r}; {how}")
     if not isinstance(experiments, dict):
-        raise Problem(f"{path}: {how}, with single brackets")
+        raise UserError(f"{path}: {how}, with single brackets")
     return {name: _define(path, name, keys) for name, keys in experiments.items()}
 
 
 def _define(path: Path, name: str, keys: Any) -> Definition:
     if not isinstance(keys, dict):
-        raise Problem(f"{path}: {name!r} is no table; write each experiment as [experiments.NAME]")
+        raise UserError(
+            f"{path}: {name!r} is no table; write each experiment as [experiments.NAME]"
+        )
     try:
         check_name("experiment", name)
         return define(lower_keys(keys))
     except (Refusal, ValueError) as error:
-        raise Problem(f"{path}: [experiments.{name}]: {error}") from None
+        raise UserError(f"{path}: [experiments.{name}]: {error}") from None
 
 
 def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise Problem(f"cannot read {path}: {error.strerror}") from None
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
-        raise Problem(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def lower_keys(table: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Failures that the user can act on. Their messages are shown as they are, with no traceback."""
 
 
-class Problem(Exception):
+class UserError(Exception):
     """The program cannot go on."""
 
 

@@ -15,7 +15,7 @@ from .backend import Backend
 from .embedded.server import EmbeddedServer
 from .engine.definition import Definition
 from .engine.warmup import warm_up
-from .errors import Problem
+from .errors import UserError
 from .kafka.worker import KafkaWorker
 from .settings import Settings
 from .web.app import make_app
@@ -54,7 +54,7 @@ def stopped_by_signal() -> Iterator[asyncio.Event]:
 
 @asynccontextmanager
 async def running(settings: Settings, definitions: Mapping[str, Definition]) -> AsyncIterator[str]:
-    """Yields the service's URL. A driver's `Problem` ends the block."""
+    """Yields the service's URL. A driver's `UserError` ends the block."""
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
         if settings.kafka:
@@ -99,7 +99,7 @@ def _listen(settings: Settings) -> socket.socket:
         listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         where = f"{settings.host}:{settings.port}"
-        raise Problem(f"cannot listen on {where}: {error.strerror}; see --port") from None
+        raise UserError(f"cannot listen on {where}: {error.strerror}; see --port") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

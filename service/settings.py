@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from .errors import Problem
+from .errors import UserError
 
 _BROKER = r"([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?"
 _UPPER = BeforeValidator(lambda word: word.upper() if isinstance(word, str) else word)
@@ -66,4 +66,4 @@ def read_settings(**options: Any) -> Settings:
             else f"--{name}: ".replace("_", "-")
             for name in first["loc"]
         )
-        raise Problem(option + first["msg"].removeprefix("Value error, ")) from None
+        raise UserError(option + first["msg"].removeprefix("Value error, ")) from None

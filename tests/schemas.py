@@ -4,7 +4,7 @@ import json
 
 import msgspec
 
-from driftarm.lab.scenario import Scenario
+from driftarm.lab.simulation.scenario import Scenario
 from driftarm.service.engine.definition import Definition
 from driftarm.service.engine.events import TYPES
 from driftarm.service.engine.records import Published

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from driftarm.client import Allocation, Chooser
-from driftarm.lab.scenario import Scenario
+from driftarm.lab.simulation.scenario import Scenario
 from driftarm.service import limits
 from driftarm.service.config import read_config
 from driftarm.service.engine.definition import Definition

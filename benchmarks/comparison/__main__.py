@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks.comparison import closed_loop, daily, detection, regret
 from driftarm.lab.plots import plot_simulation
-from driftarm.lab.problems import PAPERS
-from driftarm.lab.simulate import simulate
+from driftarm.lab.simulation.problems import PAPERS
+from driftarm.lab.simulation.simulate import simulate
 
 DOCS = Path(__file__).parents[2] / "docs"
 TABLES = [

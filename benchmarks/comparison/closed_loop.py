@@ -6,9 +6,9 @@ from bisect import bisect_right
 import numpy as np
 
 from driftarm.client import Allocation
-from driftarm.lab.click_problems import click_problem
-from driftarm.lab.problems import PAPERS
-from driftarm.lab.simulate import simulate
+from driftarm.lab.simulation.click_problems import click_problem
+from driftarm.lab.simulation.problems import PAPERS
+from driftarm.lab.simulation.simulate import simulate
 from driftarm.service.engine.definition import define
 from driftarm.service.engine.engine import Engine
 from driftarm.service.engine.records import Batch

@@ -2,9 +2,9 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from driftarm.lab.click_problems import KINDS, click_problem
-from driftarm.lab.problems import PAPERS
-from driftarm.lab.simulate import simulate
+from driftarm.lab.simulation.click_problems import KINDS, click_problem
+from driftarm.lab.simulation.problems import PAPERS
+from driftarm.lab.simulation.simulate import simulate
 
 RIVALS = ("auto", "glr-klucb", "glr-klucb:restart=local")
 

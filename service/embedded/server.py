@@ -13,9 +13,9 @@ from ...client.allocation import Allocation, Choice
 from ..backend import Backend, Submission, settle
 from ..engine.definition import Definition
 from ..engine.records import TICK_SECONDS, Batch, Deleted, Output, Reject, Tick, is_alert
-from ..errors import Problem
-from ..journal import Journal
-from ..reporter import Reporter
+from ..errors import UserError
+from ..state.journal import Journal
+from ..status.reporter import Reporter
 from .store import Store
 
 _REPORTED_AT_ONCE = 200  # experiments; commits go on in between
@@ -45,7 +45,7 @@ class EmbeddedServer(Backend):
         try:
             await self._commit(self._journal.apply_file(self.definitions, time.time()))
         except sqlite3.Error as error:
-            raise Problem(f"cannot write to {self._store.where}: {error}") from None
+            raise UserError(f"cannot write to {self._store.where}: {error}") from None
 
     async def run(self) -> None:
         while (submissions := await self.next_submissions(TICK_SECONDS)) or not self.stopping:

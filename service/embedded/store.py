@@ -3,10 +3,10 @@
 import sqlite3
 from pathlib import Path
 
-from ..blobs import Records
-from ..board import RECENT
-from ..errors import Problem
-from ..journal import damaged
+from ..errors import UserError
+from ..state.blobs import Records
+from ..state.journal import damaged
+from ..status.board import RECENT
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
@@ -28,15 +28,15 @@ class Store:
             self._db.execute("PRAGMA synchronous = FULL")
             self._db.executescript(f"BEGIN EXCLUSIVE; {_SCHEMA} COMMIT;")
         except OSError as error:
-            raise Problem(f"cannot use the state folder {folder}: {error.strerror}") from None
+            raise UserError(f"cannot use the state folder {folder}: {error.strerror}") from None
         except sqlite3.Error as error:
-            raise self._problem(error) from None
+            raise self._explain(error) from None
 
     def read(self) -> dict[str, bytes]:
         try:
             return dict(self._db.execute("SELECT key, CAST(value AS BLOB) FROM state"))
         except sqlite3.Error as error:
-            raise self._problem(error) from None
+            raise self._explain(error) from None
 
     def recent(self, table: str) -> list[bytes]:
         rows = self._db.execute(f"SELECT record FROM {table} ORDER BY number DESC LIMIT {RECENT}")
@@ -58,9 +58,9 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
-    def _problem(self, error: sqlite3.Error) -> Problem:
+    def _explain(self, error: sqlite3.Error) -> UserError:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            return Problem(f"the state folder {self.where} is in use by another driftarm server")
+            return UserError(f"the state folder {self.where} is in use by another driftarm server")
         if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return damaged(self.where, str(error))
-        return Problem(f"cannot use the state folder {self.where}: {error}")
+        return UserError(f"cannot use the state folder {self.where}: {error}")

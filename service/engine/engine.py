@@ -29,7 +29,7 @@ from .events import (
     Unreadable,
 )
 from .experiment import Experiment
-from .records import Batch, Cursor, Output, Refusal, Reject, Step, Strays, Tick
+from .records import Batch, Cursor, Misrouted, Output, Refusal, Reject, Step, Tick
 from .status import Status
 
 _PAST = "past"
@@ -48,13 +48,13 @@ class _Past(Struct):
     applied: dict[str, list[str]] = field(default_factory=dict)
     #: The last allocation version and alert number of each deleted one, so that none is reused.
     deleted: dict[str, tuple[int, int]] = field(default_factory=dict)
-    #: The last `Forecast`, for experiments that get a window later.
+    #: The last `ExpectedPartitions`, for experiments that get a window later.
     forecast: dict[str, list[int]] = field(default_factory=dict)
 
 
 class Engine:
     def __init__(self, owns: Callable[[str], bool] = lambda name: True) -> None:
-        """`owns` says whether an experiment belongs here. Others' events come back as strays."""
+        """`owns` says whether an experiment belongs here. Others' events come back as misrouted."""
         self.experiments: dict[str, Experiment] = {}
         self.changed: set[str] = set()  # drivers empty this
         self.accepted = defaultdict[str, int](int)  # events by type; drivers empty this too
@@ -67,7 +67,7 @@ class Engine:
         self._ts = 0.0  # of the last event in a file
         self._cursor = Cursor()
         self._met: dict[str, Experiment] = {}  # in the batch that is being read
-        self._strays: dict[str, list[int]] = {}  # likewise
+        self._misrouted: dict[str, list[int]] = {}  # likewise
 
     def process(self, step: Step) -> list[Output]:
         if isinstance(step, Batch):
@@ -124,7 +124,7 @@ class Engine:
 
     def _read(self, batch: Batch) -> None:
         """An experiment's first event is routed in full. Most of the rest take a short cut."""
-        cursor, met, strays, rewards = self._cursor, self._met, self._strays, 0
+        cursor, met, misrouted, rewards = self._cursor, self._met, self._misrouted, 0
         cursor.move_to(batch)
         decoded: Iterator[Any] = events.decode_all(batch.values)
         for cursor.index, event, arrival in zip(count(), decoded, batch.arrivals or repeat(None)):
@@ -134,8 +134,8 @@ class Engine:
                 if type(event) is PerhapsReward and (experiment := met.get(event.experiment)):
                     experiment.reward(event, ts, arrival)
                     rewards += 1
-                elif event.experiment in strays:
-                    strays[event.experiment].append(cursor.index)
+                elif event.experiment in misrouted:
+                    misrouted[event.experiment].append(cursor.index)
                 else:
                     self._route(event, ts, arrival)
                 self._ts = ts
@@ -144,9 +144,9 @@ class Engine:
         self.accepted["reward"] += rewards
         self.changed.update(met)
         self._waiting.update(met)
-        self._out += starmap(Strays, strays.items())
+        self._out += starmap(Misrouted, misrouted.items())
         met.clear()
-        strays.clear()
+        misrouted.clear()
 
     def _route(self, event: Event | Unreadable, ts: float, arrival: float | None) -> None:
         if isinstance(event, Unreadable):
@@ -155,7 +155,7 @@ class Engine:
         if experiment := self.experiments.get(name):
             self._met[name] = experiment
         elif not self._owns(name):
-            self._strays[name] = [self._cursor.index]
+            self._misrouted[name] = [self._cursor.index]
             return
         if experiment and (handle := _TRAFFIC.get(type(event))):
             handle(experiment, event, ts, arrival)

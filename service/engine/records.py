@@ -73,13 +73,13 @@ class Tick(Struct, tag=1, array_like=True):
     seconds: float
 
 
-class Forecast(Struct, tag=2, array_like=True):
+class ExpectedPartitions(Struct, tag=2, array_like=True):
     """The partitions through which each experiment's events in a backlog will come."""
 
     sources: dict[str, list[int]]
 
 
-Step = Batch | Tick | Forecast
+Step = Batch | Tick | ExpectedPartitions
 
 
 class Alert(Struct, tag="alert", frozen=True):
@@ -135,7 +135,7 @@ class Deleted(Struct, frozen=True):
     experiment: str
 
 
-class Strays(Struct, frozen=True):
+class Misrouted(Struct, frozen=True):
     """For drivers: the batch's events at `indexes` belong to another engine."""
 
     experiment: str
@@ -143,7 +143,7 @@ class Strays(Struct, frozen=True):
 
 
 Published = Choice | Allocation | Alert | Verdict | Reject
-Output = Published | Deleted | Strays
+Output = Published | Deleted | Misrouted
 
 
 def is_alert(record: Output) -> bool:

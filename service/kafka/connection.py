@@ -12,9 +12,9 @@ from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import KafkaError
 from aiokafka.structs import OffsetAndMetadata, TopicPartition
 
-from ..blobs import PART_BYTES
-from ..errors import Problem
+from ..errors import UserError
 from ..settings import Settings
+from ..state.blobs import PART_BYTES
 from .fetching import in_runs
 
 #: aiokafka retries for ever. After this long without progress, a call counts as failed.
@@ -94,7 +94,7 @@ def _tls(settings: Settings) -> ssl.SSLContext:
         if settings.ssl_certfile:
             context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password="")
     except OSError as error:
-        raise Problem(f"cannot load the TLS certificates: {error}") from None
+        raise UserError(f"cannot load the TLS certificates: {error}") from None
     return context
 
 

@@ -1,13 +1,13 @@
-"""What a worker's homes share."""
+"""What a worker's partition tasks share."""
 
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ..engine.definition import Definition
-from ..metrics import Metrics
+from ..status.metrics import Metrics
+from .backlog_scan import BacklogScan
 from .connection import Connector
-from .survey import Survey
 from .topics import Topics
 
 
@@ -15,9 +15,9 @@ from .topics import Topics
 class Context:
     connector: Connector
     topics: Topics
-    survey: Survey
+    backlog: BacklogScan
     definitions: Mapping[str, Definition]
     metrics: Metrics
     settled: asyncio.Event  # clear while the group rebalances
     heartbeat: float
-    home_count: Callable[[], int]
+    task_count: Callable[[], int]

@@ -6,7 +6,7 @@ from typing import Any
 
 from aiokafka import TopicPartition
 
-from ..board import RECENT, Board
+from ..status.board import RECENT, Board
 from .connection import DEADLINE, FAILURES, Connector, close, explain
 from .fetching import fetch, fetch_up_to
 from .topics import Topics

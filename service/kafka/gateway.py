@@ -12,7 +12,7 @@ from msgspec import json
 from ..backend import Submission, settle
 from ..engine.events import Unreadable, decode_all
 from ..engine.records import Reject
-from ..metrics import Metrics
+from ..status.metrics import Metrics
 from .connection import (
     DEADLINE,
     FAILURES,
@@ -35,7 +35,7 @@ class Gateway:
         self._sent = 0
 
     async def forward(self, submissions: list[Submission]) -> None:
-        """Refuses what is malformed. Only an experiment's home can judge the rest."""
+        """Refuses what is malformed. Only the experiment's own engine can judge the rest."""
         messages: defaultdict[tuple[str, int], list[Message]] = defaultdict(list)
         routes: dict[str, tuple[list[Message], bytes]] = {}  # an experiment's partition and key
         for submission in submissions:

@@ -1,4 +1,4 @@
-"""What one home reads: its partitions of the input, and the events forwarded to it."""
+"""What one partition task reads: its partitions of the input, and the events forwarded to it."""
 
 import asyncio
 import logging
@@ -19,7 +19,8 @@ log = logging.getLogger(__name__)
 
 
 class Inputs:
-    """A partition that was added to the input is read by the home with its number modulo homes."""
+    """Input partition N is read by task N modulo the number of home partitions, so partitions
+    that were added to the topic are read too."""
 
     def __init__(
         self, context: Context, consumer: AIOKafkaConsumer, home: int, marks: dict[str, int]

@@ -1,4 +1,4 @@
-"""Reading one home's state back from the state topic."""
+"""Reading one home partition's state back from the state topic."""
 
 import asyncio
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 
-from ..journal import Journal, damaged
+from ..state.journal import Journal, damaged
 from .connection import DEADLINE, Committed
 from .fetching import fetch
 from .topics import Topics
@@ -28,7 +28,7 @@ async def restore(
     home: int,
     committed: Committed,
 ) -> Journal:
-    """The home's producer must have started first: that fences the old owner, and ends its
+    """The task's producer must have started first: that fences the old owner, and ends its
     open transaction."""
     where = f"topic {topics['state']}, partition {home}"
     stored, start = await _read_all(consumer, TopicPartition(topics["state"], home))

@@ -10,7 +10,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
 from aiokafka.partitioner import murmur2
 
-from ..errors import Problem
+from ..errors import UserError
 
 # Small segments, so that what compaction cannot reach yet stays quick to read.
 _COMPACTED = {
@@ -65,7 +65,7 @@ async def prepare_topics(admin: AIOKafkaAdminClient, prefix: str, partitions: in
 def check_partitions(topics: Topics) -> None:
     for role in ("events", "state", "status", "forwarded"):
         if topics.partitions[role] < topics.homes:
-            raise Problem(
+            raise UserError(
                 f"topic {topics[role]} has {topics.partitions[role]} partitions, and needs "
                 f"{topics.homes}: as many as the input had at the first start"
             )
@@ -83,7 +83,7 @@ async def _create(
         reply: Any = await admin.create_topics(wanted)
         for topic, code, *message in reply.topic_errors:
             if code not in (0, TopicAlreadyExistsError.errno):
-                raise Problem(f"cannot create topic {topic}: {for_code(code).__name__} {message}")
+                raise UserError(f"cannot create topic {topic}: {for_code(code).__name__} {message}")
         await asyncio.sleep(0.1)
 
 
@@ -106,15 +106,17 @@ async def _check_settings(admin: Any, topics: Topics) -> None:
                 await asyncio.sleep(0.1)
                 return await _check_settings(admin, topics)
             if code:
-                raise Problem(f"cannot read the settings of topic {topic}: {message}")
+                raise UserError(f"cannot read the settings of topic {topic}: {message}")
             config = {entry[0]: entry[1] for entry in entries}
             policy = config["cleanup.policy"]
             wanted = _ROLES[roles[topic]].get("cleanup.policy", "delete")
             if policy != wanted:
-                raise Problem(
+                raise UserError(
                     f"topic {topic} has cleanup.policy={policy}, which would lose records; "
                     f"set cleanup.policy={wanted}"
                 )
             if int(config["max.message.bytes"]) < _MESSAGE_BYTES:
-                raise Problem(f"topic {topic} needs max.message.bytes of {_MESSAGE_BYTES} or more")
+                raise UserError(
+                    f"topic {topic} needs max.message.bytes of {_MESSAGE_BYTES} or more"
+                )
     return None

@@ -10,7 +10,7 @@ from msgspec import json, msgpack
 
 from ...client.allocation import Allocation, Choice
 from .. import limits
-from ..engine.records import Batch, Deleted, Output, Reject, Strays
+from ..engine.records import Batch, Deleted, Misrouted, Output, Reject
 from .connection import DEADLINE, Committed, Message, send_all
 from .topics import Topics
 
@@ -35,10 +35,10 @@ class Transaction:
 
     def publish(self, outputs: Iterable[Output], batch: Batch | None = None) -> None:
         """`batch` is the input that the outputs came from."""
-        strays: defaultdict[int, list[int]] = defaultdict(list)
+        misrouted: defaultdict[int, list[int]] = defaultdict(list)
         for record in outputs:
-            if type(record) is Strays:
-                strays[self._topics.home_of(record.experiment)] += record.indexes
+            if type(record) is Misrouted:
+                misrouted[self._topics.home_of(record.experiment)] += record.indexes
             elif type(record) is Reject:
                 self.rejects.append(record)
                 self._messages["rejects"].append((None, _encode(record)))
@@ -46,7 +46,7 @@ class Transaction:
                 key = record.experiment.encode()  # pyright: ignore[reportAttributeAccessIssue]
                 value = None if type(record) is Deleted else _encode(record)
                 self._messages[_ROLES.get(type(record), "alerts")].append((key, value))
-        for home, indexes in strays.items():
+        for home, indexes in misrouted.items():
             assert batch
             parts = batch.select(sorted(indexes), limits.EVENT_BYTES)
             self._forwarded[home] += [(None, msgpack.encode(part)) for part in parts]

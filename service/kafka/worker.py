@@ -1,4 +1,4 @@
-"""A member of the consumer group: runs a home for each partition that the group gives it."""
+"""A member of the consumer group: runs a task for each partition that the group gives it."""
 
 import asyncio
 import logging
@@ -12,14 +12,14 @@ from aiokafka.errors import GroupAuthorizationFailedError, InvalidSessionTimeout
 
 from ..backend import Backend
 from ..engine.definition import Definition
-from ..errors import Problem
+from ..errors import UserError
 from ..settings import Settings
+from .backlog_scan import BacklogScan
 from .connection import DEADLINE, FAILURES, Connector, close, explain, hush_dropped_clients
 from .context import Context
 from .follower import HOMES_KEY, Follower
 from .gateway import Gateway
-from .home import Home
-from .survey import Survey
+from .partition_task import PartitionTask
 from .topics import check_partitions, prepare_topics
 
 _STARTING_SECONDS = 30.0
@@ -29,8 +29,8 @@ log = logging.getLogger(__name__)
 
 
 class KafkaWorker(Backend, ConsumerRebalanceListener):
-    """The group's consumer only tracks membership. Each home reads with a consumer of its own,
-    so one that restores holds up no other, and one that stays is not disturbed by a rebalance."""
+    """The group's consumer only tracks membership. Each partition task reads with a consumer of its
+    own, so one that restores holds up no other, and a rebalance does not disturb one that stays."""
 
     def __init__(self, definitions: Mapping[str, Definition], settings: Settings) -> None:
         super().__init__(definitions)
@@ -45,17 +45,17 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
             heartbeat_interval_ms=int(self._heartbeat * 1000),
             request_timeout_ms=int((max(settings.session_timeout, DEADLINE) + 5) * 1000),
         )
-        self._homes: dict[int, tuple[Home, asyncio.Task[None]]] = {}
+        self._assigned: dict[int, tuple[PartitionTask, asyncio.Task[None]]] = {}
         self._settled = asyncio.Event()
         self._answered = self._joined = False
         self._closers: list[Callable[[], Awaitable[None]]] = []
 
     @property
     def ready(self) -> bool:
-        return self._joined and all(home.running for home, _ in self._homes.values())
+        return self._joined and all(task.running for task, _ in self._assigned.values())
 
     def own_experiments(self) -> list[str]:
-        return [name for name, home in list(self.board.homes.items()) if home in self._homes]
+        return [name for name, home in list(self.board.homes.items()) if home in self._assigned]
 
     async def start(self) -> None:
         """A cluster that has answered gets some patience: one of its brokers may have just died."""
@@ -66,7 +66,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
             if not self._answered or time.monotonic() - began > _STARTING_SECONDS:
                 reason = await self._connector.why_unreachable() or explain(error)
                 hint = "check the address, and the TLS and SASL settings"
-                raise Problem(f"cannot reach Kafka at {self._settings.kafka} ({reason}); {hint}")
+                raise UserError(f"cannot reach Kafka at {self._settings.kafka} ({reason}); {hint}")
             log.warning("cannot start yet", extra={"error": explain(error)})
             await asyncio.sleep(1)
 
@@ -94,18 +94,18 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         await asyncio.gather(*(closer() for closer in closers))
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as self._tasks:
+        async with asyncio.TaskGroup() as self._jobs:
             background = [
-                self._tasks.create_task(job) for job in (self._follower.run(), self._stay())
+                self._jobs.create_task(job) for job in (self._follower.run(), self._stay())
             ]
             while (submissions := await self.next_submissions()) or not self.stopping:
                 await self._gateway.forward(submissions)
-            for home, _ in self._homes.values():
-                home.stopping = True
-            if parting := [task for home, task in self._homes.values() if home.running]:
+            for task, _ in self._assigned.values():
+                task.stopping = True
+            if parting := [job for task, job in self._assigned.values() if task.running]:
                 await asyncio.wait(parting, timeout=_PARTING_SECONDS)
-            for task in background + [task for _, task in self._homes.values()]:
-                task.cancel()
+            for job in background + [job for _, job in self._assigned.values()]:
+                job.cancel()
 
     async def close(self) -> None:
         self.stopping = True
@@ -116,28 +116,28 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         if not self.stopping:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_PARTING_SECONDS / 4):
-                    await asyncio.gather(*(home.snapshot() for home, _ in self._homes.values()))
+                    await asyncio.gather(*(task.snapshot() for task, _ in self._assigned.values()))
 
     async def on_partitions_assigned(self, assigned: Any) -> None:  # pyright: ignore
         self._member.pause(*assigned)
         if self.stopping:
             return
         numbers = {at.partition for at in assigned if at.partition < self._topics.homes}
-        for number in self._homes.keys() - numbers:
-            self._homes.pop(number)[1].cancel()
+        for number in self._assigned.keys() - numbers:
+            self._assigned.pop(number)[1].cancel()
         context = Context(
             self._connector,
             self._topics,
-            Survey(self._connector, self._topics),
+            BacklogScan(self._connector, self._topics),
             self.definitions,
             self.metrics,
             self._settled,
             self._heartbeat,
-            self._homes.__len__,
+            self._assigned.__len__,
         )
-        for number in numbers - self._homes.keys():
-            home = Home(context, number)
-            self._homes[number] = (home, self._tasks.create_task(home.run()))
+        for number in numbers - self._assigned.keys():
+            task = PartitionTask(context, number)
+            self._assigned[number] = (task, self._jobs.create_task(task.run()))
         self._joined = True
         self._settled.set()
         log.info("assigned", extra={"partitions": sorted(numbers)})
@@ -147,13 +147,13 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         try:
             await self._member.start()
         except FAILURES as error:
-            raise Problem(f"cannot join the consumer group: {explain(error)}") from None
+            raise UserError(f"cannot join the consumer group: {explain(error)}") from None
         self._member.subscribe([self._topics["events"]], listener=self)
         while True:
             try:
                 await self._member.getmany(timeout_ms=1000)
             except (GroupAuthorizationFailedError, InvalidSessionTimeoutError) as error:
-                raise Problem(f"cannot join the consumer group: {error}") from None
+                raise UserError(f"cannot join the consumer group: {error}") from None
             except FAILURES as error:
                 log.warning("the consumer group failed", extra={"error": explain(error)})
                 await asyncio.sleep(1)

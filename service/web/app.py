@@ -13,8 +13,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics,
 from starlette.types import ASGIApp
 
 from ..backend import Backend
-from ..board import RECENT
 from ..errors import Unavailable
+from ..status.board import RECENT
 from .guard import Guard
 from .replies import error_reply, refuse_without_allocation, reply, require
 from .writes import Writes

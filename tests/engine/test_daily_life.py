@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from driftarm.detectors import BGLR
-from driftarm.lab.click_problems import click_problem
-from driftarm.lab.simulate import simulate
+from driftarm.lab.simulation.click_problems import click_problem
+from driftarm.lab.simulation.simulate import simulate
 from tests.engine.rig import Rig
 
 START, DAY = 1_700_000_000, 86400

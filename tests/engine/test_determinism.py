@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from driftarm.detectors import DETECTORS
 from driftarm.policies import POLICIES
-from driftarm.service import journal as journal_module
 from driftarm.service.engine import definition, ledger
 from driftarm.service.engine.records import Reject, Tick
-from driftarm.service.errors import Problem
-from driftarm.service.journal import Journal
+from driftarm.service.errors import UserError
+from driftarm.service.state import journal as journal_module
+from driftarm.service.state.journal import Journal
 from tests.engine.rig import Rig, batch, state_of
 
 
@@ -149,13 +149,13 @@ def test_any_lost_or_altered_record_stops_the_restore():
     for key, value in stored.items():
         flipped = value[:-2] + bytes([value[-2] ^ 1]) + value[-1:]
         for broken in ({k: v for k, v in stored.items() if k != key}, stored | {key: flipped}):
-            with pytest.raises(Problem, match="damaged"):
+            with pytest.raises(UserError, match="damaged"):
                 Journal(broken, "memory")
 
 
 def test_a_newer_format_is_refused():
     newer = json.dumps({"format": journal_module.FORMAT + 1}).encode()
-    with pytest.raises(Problem, match="upgrade driftarm"):
+    with pytest.raises(UserError, match="upgrade driftarm"):
         Journal(saved_state() | {"head": newer}, "memory")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from driftarm.service.journal import FORMAT, Journal
+from driftarm.service.state.journal import FORMAT, Journal
 from tests.engine.rig import batch
 from tests.engine.test_determinism import saved_state
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftarm.service import limits
-from driftarm.service.engine.records import Forecast
+from driftarm.service.engine.records import ExpectedPartitions
 from tests.engine.rig import Rig, of_type
 
 T0 = 1_700_000_000
@@ -134,7 +134,7 @@ def test_a_forecast_holds_whatever_came_before_the_backlog(rig, meanwhile):
     for second in range(40):
         rig.send(shown(f"busy-{second}", second, "b"), partition=0)
         rig.idle(1)
-    rig.engine.process(Forecast({"e": [0, 1]}))
+    rig.engine.process(ExpectedPartitions({"e": [0, 1]}))
     if meanwhile == "made anew":
         rig.send({"type": "delete"}, {"type": "configure", "arms": ["a"], "reward_window": 60})
     rig.send(*(shown(n, 50 + n) for n in range(1000)), partition=0)
@@ -194,7 +194,7 @@ def test_a_backlog_gives_what_live_traffic_does():
 @pytest.mark.parametrize("first", [0, 1])
 def test_a_backlog_in_two_partitions_loses_no_reward(rig, first):
     parts = [[shown(n, n) for n in range(1000)], [click(n, n + 9) for n in range(0, 1000, 10)]]
-    rig.engine.process(Forecast({"e": [0, 1]}))
+    rig.engine.process(ExpectedPartitions({"e": [0, 1]}))
     for partition in (first, 1 - first):
         rig.send(*parts[partition], partition=partition)
     for partition in (0, 0, 1, 1):

@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from driftarm.service.experiment_metrics import MOST_ARMS, ExperimentCollector
+from driftarm.service.status.experiment_metrics import MOST_ARMS, ExperimentCollector
 from tests.engine.rig import Rig
 
 SEGMENT = 20_000

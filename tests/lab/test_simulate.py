@@ -3,10 +3,10 @@ import json
 import pytest
 from matplotlib.image import imread
 
-from driftarm.lab.problems import PAPERS
-from driftarm.lab.scenario import Scenario, read_scenario
-from driftarm.lab.simulate import simulate
-from driftarm.service.errors import Problem
+from driftarm.lab.simulation.problems import PAPERS
+from driftarm.lab.simulation.scenario import Scenario, read_scenario
+from driftarm.lab.simulation.simulate import simulate
+from driftarm.service.errors import UserError
 from tests.harness import assert_clear_failure, driftarm, json_lines
 
 SWAP = {"horizon": 2000, "starts": [0, 1000], "means": [[1, 0], [0, 0.5]]}
@@ -86,5 +86,5 @@ def test_the_command_prints_and_plots(tmp_path):
 )
 def test_a_bad_scenario_names_the_cause(tmp_path, change, message):
     (tmp_path / "s.json").write_text(json.dumps(SWAP | change))
-    with pytest.raises(Problem, match=message):
+    with pytest.raises(UserError, match=message):
         read_scenario(tmp_path / "s.json")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from driftarm.lab.samples import Reading, read_samples
-from driftarm.service.errors import Problem
+from driftarm.lab.tables.samples import Reading, read_samples
+from driftarm.service.errors import UserError
 from tests.harness import assert_clear_failure, driftarm, json_lines, public_file
 
 DAYS = [datetime.date(2024, 1, 1) + datetime.timedelta(n // 2) for n in range(120)]
@@ -91,7 +91,7 @@ def test_words_percentages_and_options_for_the_ambiguous(tmp_path):
     ],
 )
 def test_what_cannot_be_read_names_the_cause_and_the_line(tmp_path, text, message):
-    with pytest.raises(Problem, match=message):
+    with pytest.raises(UserError, match=message):
         read(tmp_path, text, value="x", time="t")
 
 
@@ -157,12 +157,12 @@ def test_the_shops_log_replays_to_its_totals():
 
 @pytest.mark.parametrize("cell", ["3$4", "1 2", "5%5"])
 def test_a_sign_or_a_gap_inside_a_number_is_not_passed_over(tmp_path, cell):
-    with pytest.raises(Problem, match="line 3"):
+    with pytest.raises(UserError, match="line 3"):
         read(tmp_path, f"v\n1\n{cell}\n", value="v")
 
 
 def test_a_short_year_is_never_the_first_century(tmp_path):
-    with pytest.raises(Problem, match="'13/02/24'"):
+    with pytest.raises(UserError, match="'13/02/24'"):
         read(tmp_path, "t,v\n01/02/24,1\n13/02/24,1\n", date_order="mdy", value="v", time="t")
 
 
@@ -174,12 +174,12 @@ def test_grouped_trials_are_not_ambiguous(tmp_path):
 def test_trials_have_one_reading_for_the_whole_column(tmp_path):
     roles = {"value": "v", "trials": "n"}
     assert read(tmp_path, "v;n\n5;250.000\n7;1300.000\n", **roles).trials.tolist() == [250, 1300]
-    with pytest.raises(Problem, match="ambiguous"):
+    with pytest.raises(UserError, match="ambiguous"):
         read(tmp_path, "v\tn\n5\t25.000\n", **roles)
 
 
 def test_rates_that_are_mostly_zero_are_not_taken_for_sums(tmp_path):
-    with pytest.raises(Problem, match="--rates, or --sums"):
+    with pytest.raises(UserError, match="--rates, or --sums"):
         read(tmp_path, "v,n\n0,200\n0,200\n0.005,200\n", value="v", trials="n")
 
 
@@ -209,5 +209,5 @@ def test_names_that_differ_in_case_are_told_of(tmp_path):
 
 
 def test_mixed_line_ends_are_named(tmp_path):
-    with pytest.raises(Problem, match="line ends"):
+    with pytest.raises(UserError, match="line ends"):
         read(tmp_path, "v,w\n1,2\r\n3,4\n5,6\r\n", value="v")

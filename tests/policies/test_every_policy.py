@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from driftarm.lab.scenario import Scenario
-from driftarm.lab.simulate import simulate
+from driftarm.lab.simulation.scenario import Scenario
+from driftarm.lab.simulation.simulate import simulate
 from driftarm.policies import POLICIES, make_policy
 from tests.engine.rig import Rig, contents
 

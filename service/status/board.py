@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import Raw, json, msgpack
 
-from ..client.allocation import Allocation, Chooser
-from .engine.status import Status
-from .engine.timeline import Timeline
+from ...client.allocation import Allocation, Chooser
+from ..engine.status import Status
+from ..engine.timeline import Timeline
 from .reporter import Page
 
 RECENT = 1000  # alerts and rejects that are kept

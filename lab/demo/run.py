@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 import httpx
 from rich.console import Console
 
-from ..client.address import http_options
-from ..service.errors import Problem
-from ..service.serve import running, stopped_by_signal
-from ..service.settings import Settings
+from ...client.address import http_options
+from ...service.errors import UserError
+from ...service.serve import running, stopped_by_signal
+from ...service.settings import Settings
 from .traffic import FAILED_RATE, RATES, VISITS, Score, Traffic
 
 _ACT = 120  # rounds between two changes
@@ -38,7 +38,7 @@ async def demo(settings: Settings, url: str | None, keep: bool, console: Console
             try:
                 await _play(Traffic(http), keep, stop, console)
             except httpx.HTTPError as error:
-                raise Problem(f"the service failed the demo: {error!r}") from None
+                raise UserError(f"the service failed the demo: {error!r}") from None
 
 
 async def _play(traffic: Traffic, keep: bool, stop: asyncio.Event, console: Console) -> None:

@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from ..service.errors import Problem
+from ...service.errors import UserError
 from .click_problems import KINDS, click_problem
 from .scenario import Scenario, read_scenario
 
@@ -67,4 +67,4 @@ def find_scenario(name: str) -> Scenario:
     if kind in KINDS and (seed or "0").isdecimal():
         return click_problem(kind, int(seed or 0))
     known = ", ".join([*PAPERS, *KINDS])
-    raise Problem(f"{name!r} is no file and no built-in scenario; those are: {known}")
+    raise UserError(f"{name!r} is no file and no built-in scenario; those are: {known}")

@@ -9,11 +9,11 @@ from collections.abc import Callable, Mapping
 
 from msgspec import DecodeError, Struct, json, msgpack
 
+from ..engine.definition import Definition
+from ..engine.engine import Engine
+from ..engine.records import Batch, Output, Step
+from ..errors import UserError
 from .blobs import BlobReader, BlobWriter, Records, checksum
-from .engine.definition import Definition
-from .engine.engine import Engine
-from .engine.records import Batch, Output, Step
-from .errors import Problem
 
 FORMAT = 1
 HEAD = "head"
@@ -108,7 +108,8 @@ class Journal:
         return records | {HEAD: json.encode(head)}
 
     def _snapshot_is_cheaper(self, entry_bytes: int) -> bool:
-        """Than a long journal, or than the next entry alone, as on a backlog."""
+        """Whether saving the changed experiments costs less than writing this entry, as it does
+        on a backlog, or less than replaying the whole journal would."""
         large = entry_bytes > _ENTRY_BYTES * len(self._unsaved)  # so that asking costs little
         if large and entry_bytes > self.engine.size_of(self._unsaved):
             return True
@@ -133,7 +134,7 @@ def _read_head(stored: Mapping[str, bytes], digest: int, where: str) -> _Head:
     try:
         version = json.decode(stored[HEAD], type=_Version).format
         if version > FORMAT:
-            raise Problem(
+            raise UserError(
                 f"the state in {where} has format {version}, and this driftarm reads up to "
                 f"{FORMAT}. It is untouched; upgrade driftarm"
             )
@@ -145,8 +146,8 @@ def _read_head(stored: Mapping[str, bytes], digest: int, where: str) -> _Head:
     return head
 
 
-def damaged(where: str, why: str) -> Problem:
-    return Problem(
+def damaged(where: str, why: str) -> UserError:
+    return UserError(
         f"the state in {where} is damaged: {why}. It is untouched; restore it from a backup, "
         "or start afresh with another --state or --prefix"
     )

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import json
 
-from ..service.engine.definition import Definition, define
-from ..service.engine.records import Batch
-from ..service.errors import Problem
+from ...service.engine.definition import Definition, define
+from ...service.engine.records import Batch
+from ...service.errors import UserError
 from .detect import suitable_detector
 from .samples import Samples
 
@@ -23,7 +23,7 @@ def experiment_for(
         return name or "table", define({"mode": "monitor", "detector": suitable_detector(samples)})
     name = name or (next(iter(definitions)) if len(definitions) == 1 else "")
     if name not in definitions:
-        raise Problem(f"pass --experiment with one of: {', '.join(definitions)}")
+        raise UserError(f"pass --experiment with one of: {', '.join(definitions)}")
     # Each row holds its outcome, so there is nothing to wait for.
     return name, definitions[name].changed({"reward_window": None})
 

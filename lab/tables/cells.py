@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from .table_files import TableFile
+from .files import TableFile
 
 _MISSING = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '-')"
 _WORDS = {"true": 1, "false": 0, "yes": 1, "no": 0}
@@ -111,10 +111,12 @@ def _only_reading(table: TableFile, role: str, readings: list[str], what: str, o
     column = table.columns[role]
     if not sound:
         row, cell = max(filter(None, failures))
-        raise table.problem(
+        raise table.error_at(
             row, f"{cell[:80]!r} in column {column!r} is not {what} like those above it"
         )
     if len(sound) > 1 and (found := table.first(f"{sound[0]} <> {sound[1]}", text(role))):
         fix = " or ".join(f"`{option} {answer}`" for answer in _ANSWERS[option])
-        raise table.problem(found[0], f"{found[1]!r} in column {column!r} is ambiguous; pass {fix}")
+        raise table.error_at(
+            found[0], f"{found[1]!r} in column {column!r} is ambiguous; pass {fix}"
+        )
     return sound[0]

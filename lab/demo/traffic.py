@@ -8,7 +8,7 @@ import httpx
 import numpy as np
 from msgspec import json
 
-from ..service.errors import Problem
+from ...service.errors import UserError
 
 EXPERIMENT = "demo"
 RATES = {"blue": 0.040, "yellow": 0.028, "green": 0.012}
@@ -40,7 +40,7 @@ class Traffic:
                 await self.new_alerts()
                 return
             await asyncio.sleep(0.1)
-        raise Problem("the service did not take the demo's experiment within a minute")
+        raise UserError("the service did not take the demo's experiment within a minute")
 
     async def set_rate(self, arm: str, rate: float) -> None:
         self.rates[arm] = rate

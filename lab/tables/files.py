@@ -9,7 +9,7 @@ from pathlib import Path
 
 import duckdb
 
-from ..service.errors import Problem
+from ...service.errors import UserError
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 100  # lines
@@ -51,16 +51,16 @@ class TableFile:
             )
             self.db.execute(query, self._parameters)
         except (UnicodeError, csv.Error):
-            raise Problem(f"{self.name} is not a table in UTF-8; save it as CSV UTF-8") from None
+            raise UserError(f"{self.name} is not a table in UTF-8; save it as CSV UTF-8") from None
         except OSError as error:
-            raise Problem(f"cannot read {self.name}: {error.strerror}") from None
+            raise UserError(f"cannot read {self.name}: {error.strerror}") from None
         except duckdb.Error as error:
             cause = " ".join(str(error).split("\n\n")[0].split())[:400]
             if "state machine" in cause:
                 cause = "it mixes kinds of line ends, or has a stray quote; save it again as CSV"
-            raise Problem(f"cannot read {self.name}: {cause}") from None
+            raise UserError(f"cannot read {self.name}: {cause}") from None
         if found := self.first("trim(extra) <> ''", "extra"):
-            raise self.problem(
+            raise self.error_at(
                 found[0], "it has more cells than the header; quote those with separators"
             )
 
@@ -68,7 +68,7 @@ class TableFile:
         query = f"SELECT rowid, {shown}::VARCHAR FROM cells WHERE {condition} LIMIT 1"
         return self.db.execute(query).fetchone()
 
-    def problem(self, row: int, why: str) -> Problem:
+    def error_at(self, row: int, why: str) -> UserError:
         place = f"row {row + 1}"
         if self.separator:
             lines = (
@@ -77,15 +77,17 @@ class TableFile:
                 if cells and line > self._header_line
             )
             place = f"line {next(islice(lines, row, None), '?')}"
-        return Problem(f"{self.name}, {place}: {why}")
+        return UserError(f"{self.name}, {place}: {why}")
 
     def _open(self, wanted: Sequence[str]) -> tuple[str, list[str]]:
         with self._path.open("rb") as file:
             start = file.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip()
         if not start:
-            raise Problem(f"{self.name} is empty")
+            raise UserError(f"{self.name} is empty")
         if start.startswith((b"\x1f\x8b", b"PK\x03\x04")):
-            raise Problem(f"{self.name} is compressed, or a workbook; unpack it, or save it as CSV")
+            raise UserError(
+                f"{self.name} is compressed, or a workbook; unpack it, or save it as CSV"
+            )
         if start.startswith(b"PAR1") or re.match(rb"(\[\s*)?\{", start):
             source = (
                 "read_parquet($path)" if start[0] in b"P" else "read_json($path, sample_size = -1)"
@@ -130,8 +132,8 @@ class TableFile:
             if len(places) == 1:
                 return places[0]
         if places:
-            raise Problem(
+            raise UserError(
                 f"{self.name} has {len(places)} columns named {name!r}; rename the others"
             )
         existing = ", ".join(repr(found.strip()) for found in names if found.strip())
-        raise Problem(f"{self.name} has no column {name!r}; its columns are: {existing[:2000]}")
+        raise UserError(f"{self.name} has no column {name!r}; its columns are: {existing[:2000]}")

@@ -9,9 +9,9 @@ from typing import Any
 from aiokafka import errors
 from aiokafka.structs import OffsetAndMetadata
 
-from ..engine.records import TICK_SECONDS, Batch, Forecast, Tick
-from ..errors import Problem
-from ..reporter import Reporter
+from ..engine.records import TICK_SECONDS, Batch, ExpectedPartitions, Tick
+from ..errors import UserError
+from ..status.reporter import Reporter
 from .connection import DEADLINE, FAILURES, RECYCLE_AFTER, close, explain
 from .context import Context
 from .inputs import Inputs
@@ -32,7 +32,7 @@ _FORBIDDEN = (
 log = logging.getLogger(__name__)
 
 
-class Home:
+class PartitionTask:
     def __init__(self, context: Context, number: int) -> None:
         self.running = False
         self.stopping = False
@@ -42,7 +42,7 @@ class Home:
         self._snapshot_taken.set()
 
     async def run(self) -> None:
-        """After a failure nothing in memory is trusted: the home starts over from Kafka."""
+        """After a failure nothing in memory is trusted: the task starts over from Kafka."""
         context, stale = self._context, 0
         context.metrics.progress.labels(self._number).set_to_current_time()
         try:
@@ -50,7 +50,7 @@ class Home:
                 try:
                     await self._live()
                 except* _FORBIDDEN as group:
-                    raise Problem(f"Kafka denies access: {group.exceptions[0]}") from None
+                    raise UserError(f"Kafka denies access: {group.exceptions[0]}") from None
                 except* FAILURES as group:
                     error = group.exceptions[0]
                     stale = stale + 1 if isinstance(error, StaleState) else 0
@@ -69,7 +69,7 @@ class Home:
                     gauge.remove(self._number)
 
     async def snapshot(self) -> None:
-        """So that the next owner has no journal to replay."""
+        """Store a snapshot, so that the partition's next owner has no journal to replay."""
         if self.running:
             self._snapshot_taken.clear()
             await self._snapshot_taken.wait()
@@ -78,7 +78,7 @@ class Home:
         context = self._context
         self._producer = context.connector.producer(f"{context.topics.prefix}-{self._number}")
         consumer = context.connector.consumer()
-        self._sent, self._began, self._forecast = 0, time.time(), False
+        self._sent, self._began, self._scanned = 0, time.time(), False
         async with AsyncExitStack() as stack:
             stack.push_async_callback(close, self._producer)
             stack.push_async_callback(close, consumer)
@@ -111,10 +111,10 @@ class Home:
         transaction = Transaction(self._context.topics, self._number)
         before = inputs.offsets()
         batches = await inputs.poll()
-        if self._needs_forecast(batches):
-            sources = await self._context.survey.sources(self._number, self._began)
-            journal.process(Forecast(sources))
-            self._forecast = True
+        if self._needs_scan(batches):
+            sources = await self._context.backlog.sources(self._number, self._began)
+            journal.process(ExpectedPartitions(sources))
+            self._scanned = True
         for batch in batches:
             transaction.publish(journal.process(batch), batch)
         lag, now = inputs.lag(), time.monotonic()
@@ -141,9 +141,9 @@ class Home:
         if batches and lag == 0 and now > self._hurry_until:
             await asyncio.sleep(now + _COMMIT_SECONDS - time.monotonic())
 
-    def _needs_forecast(self, batches: list[Batch]) -> bool:
-        """Before a backlog from before this start can close any window."""
-        return not self._forecast and any(
+    def _needs_scan(self, batches: list[Batch]) -> bool:
+        """A backlog that is older than this task must be scanned before it closes any window."""
+        return not self._scanned and any(
             batch.arrivals
             and batch.arrivals[0] < self._began
             and self._journal.engine.may_open_windows(batch)
@@ -174,7 +174,7 @@ class Home:
         unreported -= names
         if everything:
             self._reported = time.monotonic()
-            busy = (self._reported - began) * self._context.home_count()
+            busy = (self._reported - began) * self._context.task_count()
             self._report_pause = max(_REPORT_SECONDS, busy / _REPORT_SHARE)
 
     def _log(self, level: int, message: str, **fields: Any) -> None:

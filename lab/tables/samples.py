@@ -7,10 +7,10 @@ from unicodedata import normalize
 
 import numpy as np
 
-from ..detectors.spec import MAX_TRIALS
-from ..service.errors import Problem
+from ...detectors.spec import MAX_TRIALS
+from ...service.errors import UserError
 from . import cells
-from .table_files import TableFile
+from .files import TableFile
 
 
 @dataclass(frozen=True)
@@ -84,10 +84,10 @@ def read_samples(path: Path, name: str, reading: Reading) -> Samples:
         usable &= (trials != 0) | (columns["value"] != 0)
         columns["value"] = _sums(table, columns["value"], trials, usable, reading.rates)
     elif reading.rates:
-        raise Problem("--rates needs --trials, the column that says of how many each is the mean")
+        raise UserError("--rates needs --trials, the column that says of how many each is the mean")
     rows = np.flatnonzero(usable)
     if not len(rows):
-        raise Problem(f"{name} has no row with all of: {', '.join(table.columns.values())}")
+        raise UserError(f"{name} has no row with all of: {', '.join(table.columns.values())}")
     if "time" in columns:
         rows = _in_time_order(rows, columns["time"])
     picked = {role: column[rows] for role, column in columns.items()}
@@ -112,10 +112,10 @@ def _sums(
 ) -> np.ndarray:
     unfit = (trials < 1) | (trials > MAX_TRIALS) | (trials % 1 > 0)
     for row in np.flatnonzero(usable & unfit)[:1]:
-        raise table.problem(row, f"trials must be a whole number from 1, not {trials[row]:g}")
+        raise table.error_at(row, f"trials must be a whole number from 1, not {trials[row]:g}")
     if rates is None and look_like_rates(values[usable]) and np.median(trials[usable]) >= 10:
         column = table.columns["value"]
-        raise Problem(f"{column!r} looks like rates; pass --rates, or --sums if it holds sums")
+        raise UserError(f"{column!r} looks like rates; pass --rates, or --sums if it holds sums")
     return values * trials if rates else values
 
 

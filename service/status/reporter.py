@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from .engine.engine import Engine
-from .engine.status import Status
-from .engine.timeline import CHARTED_ARMS
+from ..engine.engine import Engine
+from ..engine.status import Status
+from ..engine.timeline import CHARTED_ARMS
 
 _PAGE_ARMS = 500  # so that a page fits in a Kafka message
 

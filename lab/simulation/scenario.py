@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from ..service import limits
-from ..service.config import lower_keys, read_text
-from ..service.engine.definition import explain
-from ..service.errors import Problem
+from ...service import limits
+from ...service.config import lower_keys, read_text
+from ...service.engine.definition import explain
+from ...service.errors import UserError
 
 
 class Scenario(BaseModel):
@@ -56,9 +56,9 @@ def read_scenario(path: Path) -> Scenario:
     try:
         keys: Any = json.loads(read_text(path))
         if not isinstance(keys, dict):
-            raise Problem(f"{path} must hold one JSON object")
+            raise UserError(f"{path} must hold one JSON object")
         return Scenario.model_validate({"name": path.stem} | lower_keys(keys))
     except ValidationError as error:
-        raise Problem(f"{path}: {explain(error, Scenario)}") from None
+        raise UserError(f"{path}: {explain(error, Scenario)}") from None
     except (ValueError, RecursionError) as error:
-        raise Problem(f"{path} is not valid JSON: {error}") from None
+        raise UserError(f"{path} is not valid JSON: {error}") from None

@@ -6,9 +6,9 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from ..engine.events import TYPES
+from ..engine.records import Cause, Reject
 from .board import Board
-from .engine.events import TYPES
-from .engine.records import Cause, Reject
 from .experiment_metrics import ExperimentCollector
 
 _SECONDS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)

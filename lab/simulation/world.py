@@ -3,10 +3,10 @@
 import math
 from typing import Any, NamedTuple
 
-from ..detectors.jit import Record, Table, kernel, threaded
-from ..policies import chance, step
-from ..policies.memory import forget
-from ..policies.state import GLOBAL_RESTART, Bandit, Core
+from ...detectors.jit import Record, Table, kernel, threaded
+from ...policies import chance, step
+from ...policies.memory import forget
+from ...policies.state import GLOBAL_RESTART, Bandit, Core
 
 
 class World(NamedTuple):

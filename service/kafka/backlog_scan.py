@@ -1,7 +1,7 @@
-"""A look through the whole backlog, for the partitions that each experiment's events are in.
+"""A scan of the whole backlog, for the partitions that each experiment's events are in.
 
-A home cannot wait for a partition that it has never heard from. Without this it might run through
-days of one partition's choices before it sees the first of their rewards in another.
+The join cannot wait for a partition that it has never heard from. Without the scan it might run
+through days of one partition's choices before it sees the first of their rewards in another.
 """
 
 import asyncio
@@ -22,8 +22,8 @@ from .topics import Topics
 log = logging.getLogger(__name__)
 
 
-class Survey:
-    """Homes that start together share one."""
+class BacklogScan:
+    """Partition tasks that start together share one scan."""
 
     def __init__(self, connector: Connector, topics: Topics) -> None:
         self._connector, self._topics = connector, topics
@@ -32,7 +32,7 @@ class Survey:
         self._taking = asyncio.Lock()
 
     async def sources(self, home: int, since: float) -> dict[str, list[int]]:
-        """For this home's experiments, as the backlog stood at `since` or later."""
+        """For this home partition's experiments, as the backlog stood at `since` or later."""
         async with self._taking:
             if self._taken < since:
                 began, consumer = time.time(), self._connector.consumer()
@@ -60,7 +60,7 @@ class Survey:
         return sources
 
     async def _open(self, consumer: Any) -> dict[TopicPartition, int]:
-        """Seek to what no home has read yet. Returns where that ends."""
+        """Seek to what no task has read yet. Returns where that ends."""
         committed = await self._connector.committed_offsets()
         partitions = [
             TopicPartition(self._topics[role], number)

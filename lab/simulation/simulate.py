@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..detectors.jit import table
-from ..detectors.spec import parse_spec
-from ..policies.catalog import Task, make_recipe
-from ..policies.recipe import Recipe
-from ..policies.state import Core
-from ..service.errors import Problem
+from ...detectors.jit import table
+from ...detectors.spec import parse_spec
+from ...policies.catalog import Task, make_recipe
+from ...policies.recipe import Recipe
+from ...policies.state import Core
+from ...service.errors import UserError
 from .scenario import Scenario
 from .world import Notes, Pull, Score, World, play
 
@@ -48,7 +48,7 @@ def recipe_for(policy: str, scenario: Scenario) -> Recipe:
         task = Task(scenario.arms, scenario.horizon, changes)
         return make_recipe("klucb" if name == "oracle" else name, task, **options)
     except ValueError as error:
-        raise Problem(str(error)) from None
+        raise UserError(str(error)) from None
 
 
 def simulate(

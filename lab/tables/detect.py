@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..detectors import Alarm, make_detector
-from ..service.errors import Problem
+from ...detectors import Alarm, make_detector
+from ...service.errors import UserError
 from .samples import Samples, look_like_rates
 
 _PIECE = 1_000_000  # samples between two signs of progress
@@ -36,10 +36,10 @@ def detect(samples: Samples, spec: str, advance: Callable[[int], None]) -> Itera
     try:
         detector = make_detector(spec)
     except ValueError as error:
-        raise Problem(str(error)) from None
+        raise UserError(str(error)) from None
     for index in samples.outside(detector.low, detector.high)[:1]:
         why = f"{samples.values[index]:g} is out of range for {spec}; gaussian-glr takes any value"
-        raise samples.table.problem(int(samples.rows[index]), why)
+        raise samples.table.error_at(int(samples.rows[index]), why)
     # numpy sorts 16-bit keys in linear time.
     order = np.argsort(
         samples.streams.astype(np.min_scalar_type(len(samples.names))), kind="stable"

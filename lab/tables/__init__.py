@@ -1,0 +1,1 @@
+"""Reading users' tables, for `detect` and `replay`."""

@@ -1,0 +1,1 @@
+"""Durable state: the journal, its records, and the migrations of released formats."""

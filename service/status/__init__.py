@@ -1,0 +1,1 @@
+"""What HTTP and the metrics show."""
