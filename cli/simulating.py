@@ -25,12 +25,12 @@ def simulate(
     from rich.markup import escape
 
     from ..lab.simulation.problems import find_scenario
-    from ..lab.simulation.simulate import recipe_for, simulate
+    from ..lab.simulation.simulate import config_for, simulate
     from .output import print_json, print_table, progress
 
     world, policies, results = find_scenario(scenario), policy or ["auto", "glr-klucb", "klucb"], []
     for name in policies:
-        recipe_for(name, world)  # refuse a bad one before the work
+        config_for(name, world)  # refuse a bad one before the work
     with progress() as bar:
         task = bar.add_task("", total=runs * len(policies))
         for name in policies:

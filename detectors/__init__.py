@@ -1,18 +1,19 @@
-"""Change tests: jitted kernels under small classes."""
+"""The catalogue of change detectors. A detector that is imported here can be used everywhere."""
 
-from .catalog import DETECTORS, make_detector
-from .classic import Cusum, MTest, PageHinkley
-from .detector import Alarm, Detector
-from .glr import BGLR, GaussianGLR
+from typing import Any
 
-__all__ = [
-    "BGLR",
-    "DETECTORS",
-    "Alarm",
-    "Cusum",
-    "Detector",
-    "GaussianGLR",
-    "MTest",
-    "PageHinkley",
-    "make_detector",
-]
+from .bglr import BGLR as BGLR
+from .cusum import Cusum as Cusum
+from .cusum import PageHinkley as PageHinkley
+from .detector import Alarm as Alarm
+from .detector import Detector as Detector
+from .gaussian import GaussianGLR as GaussianGLR
+from .mtest import MTest as MTest
+from .spec import build
+
+DETECTORS = {detector.name: detector for detector in Detector.__subclasses__()}
+
+
+def make_detector(spec: str, **options: Any) -> Detector:
+    """The detector that `spec` names, as in `"bglr:delta=0.001"`."""
+    return build("detector", DETECTORS, spec, options)

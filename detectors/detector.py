@@ -1,18 +1,16 @@
-"""What all detectors share: checked input, and alarms as values."""
+"""A detector for Python programs: checked input, and alarms as values."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import step
-from .jit import Direct, table
+from .interface import Algorithm, Detection
 from .spec import MAX_TRIALS, check_sum
-from .state import Point, new_test
 
 _ONE_EACH = np.empty(0)
-_observe = Direct(step.observe_one)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,20 +25,24 @@ class Alarm:
     threshold: float
 
     @classmethod
-    def latest(cls, test: Any) -> "Alarm":
-        at, change, before, after, statistic, threshold, *_ = test["found"].item()
-        return cls(round(at), round(change), before, after, statistic, threshold)
+    def of(cls, found: Detection) -> "Alarm":
+        return cls(round(found.at), round(found.change), *map(float, found[2:6]))
 
 
 class Detector:
-    """A change test on one stream. It restarts itself after each alarm."""
+    """A change detector on one stream. It restarts itself after each alarm."""
 
-    low: ClassVar[float] = 0.0
-    high: ClassVar[float] = 1.0
+    name: ClassVar[str]  #: in the catalogue
+    algorithm: ClassVar[Algorithm]
+    #: Whether a monitor allows for the time of day, and tells one arm's change from that of all.
+    #: A detector that must stay as it was published turns this off.
+    seasonal = True
 
-    def __init__(self, points: int, **settings: float) -> None:
+    def __init__(self, splits: int, **settings: float) -> None:
+        """`settings` are fields of the algorithm's `Settings`."""
         self.settings = settings
-        self.points = table(Point, points)
+        self.splits = splits
+        self.low, self.high = self.algorithm.family.low, self.algorithm.family.high
         self.reset()
 
     def update(self, value: float, trials: int = 1) -> Alarm | None:
@@ -48,34 +50,32 @@ class Detector:
         plain = type(value) is float or type(value) is int
         if not (plain and trials == 1 and self.low <= value <= self.high):
             value, _ = check_sum("value", value, trials, self.low, self.high)
-        if _observe.run(self.tests, self.points, value, trials):
-            return Alarm.latest(self.tests[0])
-        return None
+        found = _banks().update.run(self.bank, value, trials)
+        return found and Alarm.of(found)
 
     def scan(self, values: ArrayLike, trials: ArrayLike | None = None) -> list[Alarm]:
         """Observe many values, or many sums. One bad value refuses them all."""
         totals = _as_floats("values", values)
         counts = _ONE_EACH if trials is None else _as_floats("trials", trials)
         self._check_all(totals, None if trials is None else counts)
-        alarms, at = [], -1
-        while (
-            at := step.observe_until_alarm(self.tests, self.points, totals, counts, at + 1)
-        ) >= 0:
-            alarms.append(Alarm.latest(self.tests[0]))
+        alarms, index = [], -1
+        while result := _banks().next_alarm(self.bank, totals, counts, index + 1):
+            index, found = result
+            alarms.append(Alarm.of(found))
         return alarms
 
     @property
     def statistic(self) -> float:
-        """The test's statistic now."""
-        return step.statistic(self.tests, self.points)
+        """The detector's statistic now."""
+        return _banks().statistic(self.bank)
 
     def reset(self) -> None:
         """Start again, as a new detector would."""
-        self.tests = new_test(self.settings)
+        self.bank = _banks().new(self, 1, self.splits)
 
-    def points_within(self, budget: int) -> int:
-        """How many points the test takes where room is short."""
-        return min(budget, len(self.points))
+    def splits_within(self, budget: int) -> int:
+        """How many splits the detector keeps for each stream of a monitor, where room is short."""
+        return min(budget, self.splits)
 
     def _check_all(self, totals: np.ndarray, counts: np.ndarray | None) -> None:
         if counts is None:
@@ -96,3 +96,10 @@ def _as_floats(name: str, values: Any) -> np.ndarray:
     if array.ndim != 1 or array.dtype.kind not in "biufO":
         raise ValueError(f"{name} must be a flat sequence of numbers")
     return np.ascontiguousarray(array, dtype=float)
+
+
+@cache
+def _banks() -> Any:
+    from . import bank  # it is built from the catalogue, which imports this module
+
+    return bank

@@ -1,24 +1,32 @@
-"""How much more a stream's counts vary than a coin's would, as with bursts and bots."""
+"""How much more a stream's counts vary than their family allows, as with bursts and bots."""
 
-from .jit import kernel
-from .state import Test
+from ..kernels.jit import kernel
+from ..kernels.tables import Record
+from .interface import Dispersion
 
 _MEMORY = 500.0  # counts
-_DOUBT = 10.0  # an estimate from k counts is raised by 1 + _DOUBT / (k + 2)
-_OUTLIER = 12.0  # times the estimate so far; a real change is one such step, and no more
+_DOUBT = 10.0  # an estimate from k counts is raised by the factor 1 + _DOUBT / (k + 2)
+_OUTLIER = 12.0  # a step is capped at this many times the estimate, since it may be a real change
+
+
+class LastCount(Record):
+    rate: float
+    exposure: float
 
 
 @kernel
-def note_count(test: Test, total: float, trials: float) -> None:
-    """Compares each count with the one before, so that a change of the mean hardly shows."""
-    rate, last_rate, last_trials = total / trials, test.previous, test.weight
-    test.previous, test.weight = rate, trials
-    mean = test.total / test.n
-    if last_trials == 0 or not 0 < mean < 1:
+def note_count(
+    dispersion: Dispersion, last: LastCount, total: float, exposure: float, variance: float
+) -> None:
+    """Each count is compared with the one before, so that a change of the mean hardly shows.
+    `variance` is that of one trial, as the family has it."""
+    rate, last_rate, last_exposure = total / exposure, last.rate, last.exposure
+    last.rate, last.exposure = rate, exposure
+    if last_exposure == 0 or variance <= 0:
         return
-    step = (rate - last_rate) ** 2 / (mean * (1 - mean) * (1 / trials + 1 / last_trials))
-    keep = min(1.0, _MEMORY / (test.steps + 1))
-    test.stepped = keep * (test.stepped + min(step, _OUTLIER * test.dispersion))
-    test.steps = keep * (test.steps + 1)
-    estimate = (test.stepped + 1) / (test.steps + 1)
-    test.dispersion = max(1.0, estimate * (1 + _DOUBT / (test.steps + 2)))
+    step = (rate - last_rate) ** 2 / (variance * (1 / exposure + 1 / last_exposure))
+    keep = min(1.0, _MEMORY / (dispersion.steps + 1))
+    dispersion.squares = keep * (dispersion.squares + min(step, _OUTLIER * dispersion.factor))
+    dispersion.steps = keep * (dispersion.steps + 1)
+    estimate = (dispersion.squares + 1) / (dispersion.steps + 1)
+    dispersion.factor = max(1.0, estimate * (1 + _DOUBT / (dispersion.steps + 2)))

@@ -2,10 +2,17 @@
 
 import math
 
-from .jit import inlined, kernel
+from ..kernels.jit import inlined, kernel
+from .interface import Settings, Split, State, means_around
 
 PRACTICAL, PROVED, MULTISCALE = range(3)
 RULES = {"multiscale": MULTISCALE, "practical": PRACTICAL, "proved": PROVED}
+
+# The constants of `multiscale`. `python -m driftarm.lab.tuning multiscale` fits them again.
+BASE, PER_LOG_DELTA = 3.9, 1.15
+PER_LOG_SCALE, RARITY_RELIEF = 1.25, 0.8
+
+_MARGIN = 1.5  # standard errors by which a shift must exceed `min_shift`
 
 
 @kernel
@@ -13,7 +20,7 @@ def threshold(rule: int, n: float, delta: float) -> float:
     """`practical` and `proved` are from Besson and Kaufmann (arXiv 1902.01575), and grow with n.
     `multiscale` adds each split's `scale_penalty` to a constant that was fitted by simulation."""
     if rule == MULTISCALE:
-        return 3.9 - 1.15 * math.log(delta)
+        return BASE - PER_LOG_DELTA * math.log(delta)
     practical = math.log(3) + 1.5 * math.log(n) - math.log(delta)
     if rule == PRACTICAL:
         return practical
@@ -24,8 +31,16 @@ def threshold(rule: int, n: float, delta: float) -> float:
 def scale_penalty(n: float, tail: float, shorter: float, mean: float) -> float:
     """For a split with `tail` samples after it, and `shorter` on its shorter side. A stream has
     many short windows to go wrong in and few long ones, and rare rewards give it fewer chances."""
-    scale = 1.25 * math.log(max(1.0, n / tail)) + math.log(1 + math.log(max(1.0, shorter)))
-    return scale - 0.8 * (1 - 2 * mean) ** 4
+    scale = PER_LOG_SCALE * math.log(max(1.0, n / tail)) + math.log(1 + math.log(max(1.0, shorter)))
+    return scale - RARITY_RELIEF * (1 - 2 * mean) ** 4
+
+
+@inlined
+def exceeds_min_shift(settings: Settings, state: State, split: Split, score: float) -> bool:
+    """An alarm picks the moment when a shift looks largest, so it must be large with a margin."""
+    before, after = means_around(state, split)
+    sure_shift = abs(before - after) * (1 - _MARGIN / math.sqrt(2 * score))
+    return settings.min_shift == 0 or sure_shift >= settings.min_shift
 
 
 @kernel

@@ -1,4 +1,7 @@
-"""Bandit policies, each composed of a memory, an index and an exploration rule."""
+"""Bandit policies: `auto`, and the published ones.
+
+Other parts use `recommender.Recommender` from Python, and the kernels of `step` and `bandit`.
+"""
 
 from .catalog import POLICIES
 from .policy import Policy, make_policy

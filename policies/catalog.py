@@ -7,45 +7,43 @@ from typing import Any
 
 from ..detectors import BGLR
 from ..detectors.spec import build, number, parse_spec, whole_number
-from . import published
-from .published import Task
-from .recipe import Recipe
-from .state import BELIEFS
+from .config import BanditProblem, PolicyConfig
+from .published import tunings
 
 
-def auto(task: Task) -> Recipe:
-    return Recipe({"memory": BELIEFS}, BGLR())
+def auto(problem: BanditProblem) -> PolicyConfig:
+    return PolicyConfig(detector=BGLR(), is_auto=True)
 
 
-POLICIES: dict[str, Callable[..., Recipe]] = {
+POLICIES: dict[str, Callable[..., PolicyConfig]] = {
     "auto": auto,
-    "glr-klucb": published.glr_klucb,
-    "klucb": published.klucb,
-    "ucb": published.ucb,
-    "thompson": published.thompson,
-    "d-ucb": published.d_ucb,
-    "sw-ucb": published.sw_ucb,
-    "d-klucb": published.d_klucb,
-    "sw-klucb": published.sw_klucb,
-    "d-thompson": published.d_thompson,
-    "cusum-ucb": published.cusum_ucb,
-    "m-ucb": published.m_ucb,
-    "exp3": published.exp3,
-    "exp3s": published.exp3s,
-    "uniform": published.uniform,
-    "greedy": published.greedy,
+    "glr-klucb": tunings.glr_klucb,
+    "klucb": tunings.klucb,
+    "ucb": tunings.ucb,
+    "thompson": tunings.thompson,
+    "d-ucb": tunings.d_ucb,
+    "sw-ucb": tunings.sw_ucb,
+    "d-klucb": tunings.d_klucb,
+    "sw-klucb": tunings.sw_klucb,
+    "d-thompson": tunings.d_thompson,
+    "cusum-ucb": tunings.cusum_ucb,
+    "m-ucb": tunings.m_ucb,
+    "exp3": tunings.exp3,
+    "exp3s": tunings.exp3s,
+    "uniform": tunings.uniform,
+    "greedy": tunings.greedy,
 }
 
 
-def make_recipe(spec: str, task: Task, /, **options: Any) -> Recipe:
-    """`horizon` and `changes` among the options replace the task's, for all but `auto`."""
+def make_config(spec: str, problem: BanditProblem, /, **options: Any) -> PolicyConfig:
+    """`horizon` and `changes` among the options replace the problem's, for all but `auto`."""
     name, written = parse_spec(spec)
     options = written | options
     if name == "oracle":
         raise ValueError("`oracle` must be told the true changes, so only the simulator has it")
     if name != "auto":
-        horizon = whole_number("horizon", options.pop("horizon", task.horizon), 2, 10**15)
-        changes = number("changes", options.pop("changes", task.changes), 1)
-        task = replace(task, horizon=horizon, changes=min(changes, horizon / 2))
-    makers = {name: partial(maker, task) for name, maker in POLICIES.items()}
+        horizon = whole_number("horizon", options.pop("horizon", problem.horizon), 2, 10**15)
+        changes = number("changes", options.pop("changes", problem.changes), 1)
+        problem = replace(problem, horizon=horizon, changes=min(changes, horizon / 2))
+    makers = {name: partial(maker, problem) for name, maker in POLICIES.items()}
     return build("policy", makers, name, options)

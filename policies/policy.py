@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..detectors.detector import Alarm
-from ..detectors.jit import Direct
+from ..detectors import Alarm
 from ..detectors.spec import check_sum, number, whole_number
-from . import step
-from .catalog import Task, make_recipe
-from .recipe import Recipe
-from .state import Bandit
-from .weights import plan
+from ..kernels.jit import Direct
+from . import bandit
+from .catalog import make_config
+from .config import BanditProblem, PolicyConfig
 
 MAX_ARMS = 100_000
 
-_choose, _learn = Direct(step.choose), Direct(step.learn)
+_choose, _learn = Direct(bandit.choose_as_planned), Direct(bandit.learn_and_tell_alarm)
+_plan, _plan_and_choose = Direct(bandit.plan), Direct(bandit.choose)
 
 
 class Policy:
@@ -30,9 +29,9 @@ class Policy:
     1
     """
 
-    def __init__(self, recipe: Recipe, arms: int, seed: int | None = None) -> None:
+    def __init__(self, config: PolicyConfig, arms: int, seed: int | None = None) -> None:
         self.arms = arms
-        self._recipe = recipe
+        self._config = config
         self._seed = seed
         self.reset()
 
@@ -40,7 +39,8 @@ class Policy:
         """The arm to play. It counts as awaiting feedback until its `update`."""
         if ts is not None:
             number("ts", ts, -math.inf)
-        return _choose.run(self.bandit)
+        arm = _choose.run(self._recommender.tables)
+        return arm if arm >= 0 else _plan_and_choose.run(self._tables)
 
     def update(
         self, arm: int, reward: float, trials: int = 1, ts: float | None = None
@@ -53,23 +53,24 @@ class Policy:
         ):
             reward, _ = check_sum("reward", reward, trials, 0, 1)
         ts = math.nan if ts is None else number("ts", ts, -math.inf)
-        if _learn.run(self.bandit, arm, reward, trials, ts):
-            return Alarm.latest(self.bandit.arms[arm].test)
+        if _learn.run(self._tables, arm, reward, trials, ts):
+            return self._monitor and Alarm.of(self._monitor.last_alarm(arm))
         return None
 
     def weights(self) -> np.ndarray:
         """Each arm's share of the next pulls. All are above 0, and they sum to 1."""
-        core, arms = np.copy(self.bandit.core), np.copy(self.bandit.arms)  # pyright: ignore
-        plan(self.bandit._replace(core=core, arms=arms))  # looking must not move the policy
-        return arms["weight"].copy()
+        copy = self._recommender.copy()  # looking must not move the policy
+        _plan.run(self._tables._replace(policy=copy.tables))
+        return np.array(copy.weights())
 
     def reset(self) -> None:
         """Start again, as a new policy with the same seed would."""
-        self.bandit: Bandit = self._recipe.start(self.arms, self._seed)
+        self._monitor, self._recommender = bandit.start(self._config, self.arms, self._seed)
+        self._tables = bandit.tables_of(self._monitor, self._recommender)
 
 
 def make_policy(spec: str, arms: int, seed: int | None = None, **options: Any) -> Policy:
     """The policy that `spec` names, as in `"glr-klucb:restart=local"`; options may be keywords."""
     arms = whole_number("arms", arms, 1, MAX_ARMS)
     seed = None if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
-    return Policy(make_recipe(spec, Task(arms), **options), arms, seed)
+    return Policy(make_config(spec, BanditProblem(arms), **options), arms, seed)

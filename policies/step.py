@@ -1,116 +1,113 @@
-"""The two verbs of every policy. The Python API, the simulator and the engine all run these."""
+"""A policy's interface for kernels. Only this module tells `auto` from the published policies."""
 
-import math
+from ..kernels.jit import inlined, kernel
+from . import pulls, weights
+from .auto import step as auto
+from .published import step as published
+from .state import PolicyTables
 
-from ..detectors.jit import inlined, kernel
-from ..detectors.state import restart
-from ..detectors.step import observe
-from . import beliefs, chance, cycle, exp3, history, memory, scope
-from .exploration import forced_arm
-from .indexes import best_arm
-from .state import BELIEFS, EXP3, UNDECIDED, Bandit
-from .weights import plan
-
-_AUDIT = 1024  # pulls
+serve, settle, weights_are_stale = pulls.serve, pulls.settle, weights.are_stale
 
 
-@kernel
-def choose(bandit: Bandit) -> int:
-    core = bandit.core[0]
-    arm = _draw_by_weight(bandit) if core.memory == BELIEFS else forced_arm(bandit)
-    if arm < 0:
-        arm = exp3.draw(bandit) if core.index == EXP3 else best_arm(bandit)
-    serve(bandit, arm)
+@inlined
+def exists(policy: PolicyTables) -> bool:
+    return len(policy.shared) > 0
+
+
+@inlined
+def _is_auto(policy: PolicyTables) -> bool:
+    return policy.settings[0].is_auto
+
+
+@inlined
+def must_plan_to_choose(policy: PolicyTables) -> bool:
+    """`auto` draws from its weights. The published policies choose by their indexes."""
+    return _is_auto(policy) and weights_are_stale(policy)
+
+
+@inlined
+def choose(policy: PolicyTables) -> int:
+    arm = auto.choose(policy) if _is_auto(policy) else published.choose(policy)
+    serve(policy, arm)
     return arm
 
 
 @inlined
-def serve(bandit: Bandit, arm: int) -> None:
-    """Count a pull that awaits its reward."""
-    core, row = bandit.core[0], bandit.arms[arm]
-    core.chosen += 1
-    core.unserved -= 1
-    row.pending += 1
-    row.recent += 1
-    if core.chosen % _AUDIT == 0:
-        _write_off_lost_feedback(bandit)
-
-
-@kernel
-def _write_off_lost_feedback(bandit: Bandit) -> None:
-    """Pulls that wait for ever would keep their arm from being explored. Feedback comes roughly
-    in order, so once the recent pulls outnumber all that wait, older ones will get none."""
-    recent, pending = 0.0, 0.0
-    for row in bandit.arms:
-        recent, pending = recent + row.recent, pending + row.pending
-    if recent > 1.25 * pending:
-        for row in bandit.arms:
-            row.pending, row.recent = min(row.pending, row.recent), 0
-
-
-@inlined
-def weights_are_stale(bandit: Bandit) -> bool:
-    return bandit.core[0].due <= 0 or bandit.core[0].unserved <= 0
-
-
-@kernel
-def learn(bandit: Bandit, arm: int, total: float, trials: float, ts: float) -> bool:
-    """Take the summed reward of `trials` pulls; `ts` may be NaN. True if the arm's test alarms.
-    If this has settled the scope of an alarm, `inquiry.scope` says so until the next call."""
-    core, row = bandit.core[0], bandit.arms[arm]
-    row.pending = max(0.0, row.pending - trials)
-    core.due -= trials
-    core.inquiry.scope = UNDECIDED
-    if row.case.turned:
-        scope.suspect(bandit, arm, ts)
-    stalled = core.inquiry.open and ts - core.moments.latest > scope.patience(bandit)
-    if core.watchful:
-        row.test.level = 1.0 if math.isnan(ts) else _follow_time_of_day(bandit, total, trials, ts)
-        scope.testify(bandit, row, total, trials * row.test.level, ts)
-    if core.memory == BELIEFS:
-        beliefs.note(core, row, total, trials * row.test.level)
+def learn(policy: PolicyTables, arm: int, total: float, trials: float, exposure: float) -> None:
+    """Take the summed reward of `trials` pulls. `exposure` weights them by the time of day."""
+    settle(policy, arm, trials)
+    policy.shared[0].trials_left -= trials
+    if _is_auto(policy):
+        auto.learn(policy, arm, total, exposure)
     else:
-        memory.remember(bandit, arm, total, trials)
-    if core.index == EXP3:
-        exp3.reinforce(bandit, arm, total, trials)
-    alarm = observe(row.test, bandit.points[arm], total, trials, ts)
-    if alarm:
-        core.due = 0.0
-        scope.suspect(bandit, arm, ts)
-        memory.react_to_alarm(bandit, arm)
-    if core.inquiry.open:
-        scope.weigh(bandit, ts, stalled or row.case.turned)
-    return alarm
-
-
-@inlined
-def _follow_time_of_day(bandit: Bandit, total: float, trials: float, ts: float) -> float:
-    core = bandit.core[0]
-    if cycle.note(core.cycle, total, trials, ts):
-        _start_on_new_profile(bandit)
-    return cycle.level_at(core.cycle, ts)
+        published.learn(policy, arm, total, trials)
 
 
 @kernel
-def _start_on_new_profile(bandit: Bandit) -> None:
-    """What was seen under the old profile would now look like a change."""
-    core = bandit.core[0]
-    core.inquiry.open = False
-    for arm in range(len(bandit.arms)):
-        restart(bandit.arms[arm].test)
-        history.start_over(bandit.arms[arm].case)
-    if core.memory == BELIEFS:
-        beliefs.doubt_all(bandit)
+def plan(policy: PolicyTables) -> None:
+    """Set each arm's weight."""
+    if _is_auto(policy):
+        auto.plan(policy)
+    else:
+        published.plan(policy)
 
 
 @inlined
-def _draw_by_weight(bandit: Bandit) -> int:
-    if weights_are_stale(bandit):
-        plan(bandit)
-    leader = bandit.core[0].leader
-    left = chance.uniform(bandit.core[0]) - bandit.arms[leader].weight
-    for arm in range(len(bandit.arms) if left > 0 else 0):
-        left -= bandit.arms[arm].weight if arm != leader else 0.0
-        if left <= 0:
-            return arm
-    return leader
+def request_pulls(
+    policy: PolicyTables, arm: int, to_alarm: float, to_verdict: float, as_reference: float
+) -> None:
+    """Ask the next plan for as many pulls as an alarm or a verdict needs, and for a share of
+    the traffic in proportion to `as_reference`. Only `auto` grants them, and only cheap ones."""
+    if _is_auto(policy):
+        auto.request_pulls(policy, arm, to_alarm, to_verdict, as_reference)
+
+
+@kernel
+def note_alarm(policy: PolicyTables, arm: int) -> None:
+    """The arm seems to have changed."""
+    weights.make_stale(policy)
+    if not _is_auto(policy):
+        published.note_alarm(policy, arm)
+
+
+@kernel
+def note_scope(policy: PolicyTables) -> None:
+    """It is settled which arms an alarm concerns, so the request for references has ended."""
+    weights.make_stale(policy)
+    auto.renew_allowance(policy)
+
+
+@kernel
+def note_new_baseline(policy: PolicyTables) -> None:
+    """Exposure is weighted differently from now on."""
+    auto.renew_allowance(policy)
+    if _is_auto(policy):
+        auto.note_new_baseline(policy)
+
+
+@kernel
+def reset(policy: PolicyTables, arm: int) -> None:
+    """Make the arm like a new one."""
+    pulls.forget(policy, arm)
+    if _is_auto(policy):
+        auto.start_from_memory(policy, arm)
+
+
+@kernel
+def change_memory(policy: PolicyTables) -> None:
+    """Carry the arms' means over into a new kind of memory, as far as they fit."""
+    published.refill_memory(policy)
+    if _is_auto(policy):
+        auto.start(policy)
+
+
+@inlined
+def mean(policy: PolicyTables, arm: int) -> float:
+    """The mean reward over what the policy remembers. NaN if that is nothing."""
+    row = policy.arms[arm]
+    return auto.mean(policy, arm) if _is_auto(policy) else row.total / row.n
+
+
+@inlined
+def weight(policy: PolicyTables, arm: int) -> float:
+    return policy.arms[arm].weight

@@ -6,8 +6,8 @@ from typing import Any
 
 from .engine.definition import Definition, define
 from .engine.events import check_name
-from .engine.records import Refusal
 from .errors import UserError
+from .refusals import Refusal
 
 
 def read_config(path: Path | None) -> dict[str, Definition]:

@@ -3,6 +3,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.harness import Services
 
+pytest_plugins = ["tests.kafka.fixtures"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

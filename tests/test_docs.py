@@ -35,7 +35,9 @@ def run(language, code, **options):
     return subprocess.check_output(command, text=True, timeout=120, **options)
 
 
-@pytest.mark.parametrize("module", ["detectors.glr", "detectors.spec", "policies.policy"])
+@pytest.mark.parametrize(
+    "module", ["detectors.bglr", "detectors.gaussian", "detectors.spec", "policies.policy"]
+)
 def test_docstrings(module):
     failed, attempted = doctest.testmod(import_module(f"driftarm.{module}"))
     assert attempted > failed == 0

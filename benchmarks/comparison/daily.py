@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 
-from driftarm.policies import step
-from driftarm.policies.state import ALL_ARMS
-from driftarm.service.engine.definition import define
+from driftarm.monitoring.attribution import ALL_STREAMS
+from driftarm.policies import bandit as kernels
+from driftarm.policies.catalog import make_config
+from driftarm.policies.config import BanditProblem
 
 MINUTES = 1440
 DAYS = 14
@@ -34,13 +35,14 @@ def play(bandit, rates, first, end, per_day, start, chooses, random):
     alerts = []
     for trial in range(int(first * per_day), int(end * per_day)):
         day = trial / per_day
-        arm = step.choose(bandit) if chooses else trial % 5
+        arm = kernels.choose(bandit) if chooses else trial % 5
         reward = random.random() < rates[int(day * MINUTES), arm]
-        step.learn(bandit, arm, 1.0 * reward, 1.0, start + day * 86400)
-        if bandit.core[0].inquiry.scope == ALL_ARMS:
+        scope = kernels.learn(bandit, arm, 1.0 * reward, 1.0, start + day * 86400).scope
+        if scope == ALL_STREAMS:
             alerts.append((day, -1))
-        elif bandit.core[0].inquiry.scope:
-            alerts.extend([(day, a) for a in range(5) if bandit.arms[a].case.suspect])
+        elif scope:
+            streams = bandit.monitor.streams
+            alerts.extend([(day, a) for a in range(5) if streams[a].evidence.alarmed])
     return alerts
 
 
@@ -51,16 +53,17 @@ def one_run(mode, per_day, seed):
     steady = np.tile(random_profile(random), DAYS + 4)[:, None] * means
     days = np.arange(len(steady)) / MINUTES
     halves, stops = DAYS + random.random(), DAYS + 2 + random.random()
-    recipe, start = (
-        define({"mode": mode, "arms": list(range(5))}).recipe(),
-        random.uniform(1e9, 2e9),
-    )
+    start = random.uniform(1e9, 2e9)
+
+    def new_bandit():
+        monitor, policy = kernels.start(make_config("auto", BanditProblem(5)), 5, seed)
+        return kernels.tables_of(monitor, policy if mode == "bandit" else None)
 
     def alerts(bandit, rates, first, end):
         return play(bandit, rates, first, end, per_day, start, mode == "bandit", random)
 
-    found = alerts(bandit := recipe.start(5, seed), steady, 0, halves)
-    leader = bandit.core[0].leader if mode == "bandit" else means.argmax()
+    found = alerts(bandit := new_bandit(), steady, 0, halves)
+    leader = bandit.policy.shared[0].leader if mode == "bandit" else means.argmax()
     faults = steady * (days < stops)[:, None]
     faults[:, leader] /= 2
     found += alerts(bandit, faults, halves, DAYS + 4)
@@ -70,7 +73,7 @@ def one_run(mode, per_day, seed):
         "the halved leader is named": [arm for day, arm in found if day > halves][:1] == [leader],
         "one alert when all clicks stop": [arm for day, arm in found if day > stops] == [-1],
         "weekends name no arm": all(
-            arm < 0 for day, arm in alerts(recipe.start(5, seed), weekends, 0, DAYS) if day >= 2
+            arm < 0 for day, arm in alerts(new_bandit(), weekends, 0, DAYS) if day >= 2
         ),
     }
 

@@ -4,16 +4,17 @@ import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ...detectors.jit import table
 from ...detectors.spec import parse_spec
-from ...policies.catalog import Task, make_recipe
-from ...policies.recipe import Recipe
-from ...policies.state import Core
+from ...kernels.sampling import Generator
+from ...kernels.tables import table
+from ...policies import bandit
+from ...policies.catalog import make_config
+from ...policies.config import BanditProblem, PolicyConfig
 from ...service.errors import UserError
 from .scenario import Scenario
 from .world import Notes, Pull, Score, World, play
@@ -41,12 +42,12 @@ class Result:
         return {name: x for name, x in vars(self).items() if not isinstance(x, np.ndarray)}
 
 
-def recipe_for(policy: str, scenario: Scenario) -> Recipe:
+def config_for(policy: str, scenario: Scenario) -> PolicyConfig:
     changes = min(max(1, len(scenario.starts) - 1), _MOST_CHANGES)
     try:
         name, options = parse_spec(policy)
-        task = Task(scenario.arms, scenario.horizon, changes)
-        return make_recipe("klucb" if name == "oracle" else name, task, **options)
+        problem = BanditProblem(scenario.arms, scenario.horizon, changes)
+        return make_config("klucb" if name == "oracle" else name, problem, **options)
     except ValueError as error:
         raise UserError(str(error)) from None
 
@@ -58,9 +59,12 @@ def simulate(
     seed: int = 0,
     advance: Callable[[], None] = lambda: None,
     threads: int | None = None,
+    constants: dict[str, float] | None = None,
 ) -> Result:
-    """Run number n meets the same luck whatever the policy, the threads and the other runs."""
-    recipe, periods = recipe_for(policy, scenario), min(_PERIODS, scenario.horizon)
+    """Run number n meets the same luck whatever the policy, the threads and the other runs.
+    `constants` replace those of `auto`."""
+    config = replace(config_for(policy, scenario), constants=constants or {})
+    periods = min(_PERIODS, scenario.horizon)
     world = World(
         scenario.horizon,
         np.array(scenario.starts),
@@ -68,11 +72,12 @@ def simulate(
         scenario.cycle,
         scenario.steps_per_day or math.nan,
         parse_spec(policy)[0] == "oracle",
+        config.restarts_all,
     )
 
     def run(number: int) -> Notes:
-        nature = table(Core, 1)
-        nature["random"], own_seed = np.random.SeedSequence([seed, number]).generate_state(2, "u8")
+        nature = table(Generator, 1)
+        nature["word"], own_seed = np.random.SeedSequence([seed, number]).generate_state(2, "u8")
         notes = Notes(
             table(Score, 1),
             np.zeros(periods),
@@ -80,9 +85,8 @@ def simulate(
             np.zeros(scenario.arms, int),
             np.zeros(len(scenario.starts), bool),
         )
-        play(
-            world, recipe.start(scenario.arms, own_seed), nature, table(Pull, scenario.batch), notes
-        )
+        tables = bandit.tables_of(*bandit.start(config, scenario.arms, own_seed))
+        play(world, tables, nature, table(Pull, scenario.batch), notes)
         return notes
 
     curves, pulls, scores = (

@@ -3,10 +3,11 @@
 import math
 from typing import Any, NamedTuple
 
-from ...detectors.jit import Record, Table, kernel, threaded
-from ...policies import chance, step
-from ...policies.memory import forget
-from ...policies.state import GLOBAL_RESTART, Bandit, Core
+from ...kernels.jit import kernel, threaded
+from ...kernels.sampling import Generator, uniform
+from ...kernels.tables import Record, Table
+from ...policies import step as policy
+from ...policies.bandit import Bandit, choose, learn
 
 
 class World(NamedTuple):
@@ -16,6 +17,7 @@ class World(NamedTuple):
     cycle: float
     steps_per_day: float  # NaN if steps have no time
     oracle: bool  # whether the policy is told of each change
+    restarts_all: bool  # whether one arm's alarm makes the policy forget every arm
 
 
 class Pull(Record):
@@ -26,7 +28,7 @@ class Pull(Record):
 
 class Score(Record):
     alarms: int
-    false_alarms: int  # on an arm that has not changed since its test restarted
+    false_alarms: int  # on an arm that has not changed since its detector restarted
     detected: int  # starts that an alarm was raised for
     delay: int  # steps from those starts to their first alarms
 
@@ -43,7 +45,7 @@ class Notes(NamedTuple):
 
 @threaded
 def play(
-    world: World, bandit: Bandit, nature: Table[Core], waiting: Table[Pull], notes: Notes
+    world: World, bandit: Bandit, nature: Table[Generator], waiting: Table[Pull], notes: Notes
 ) -> None:
     """`nature` draws the rewards, and `waiting` holds them until a batch is full."""
     segment, held, best = 0, 0, _best(world, 0)
@@ -57,16 +59,16 @@ def play(
             days = t / world.steps_per_day
             level = 1 + world.cycle * math.sin(2 * math.pi * days) if world.cycle else 1.0
             pull = waiting[held]
-            pull.arm, pull.ts = step.choose(bandit), days * 86400
+            pull.arm, pull.ts = choose(bandit), days * 86400
             mean = world.means[segment, pull.arm]
-            pull.reward = chance.uniform(nature[0]) < mean * level
+            pull.reward = uniform(nature[0]) < mean * level
             notes.regret[period] += (best - mean) * level
             notes.pulls[period, pull.arm] += 1
             held = (held + 1) % len(waiting)
             if held == 0:
                 for pull in waiting:
-                    if step.learn(bandit, pull.arm, pull.reward, 1.0, pull.ts):
-                        _judge_alarm(world, bandit, notes, pull.arm, t)
+                    if learn(bandit, pull.arm, pull.reward, 1.0, pull.ts).alarmed:
+                        _judge_alarm(world, notes, pull.arm, t)
 
 
 @kernel
@@ -79,15 +81,15 @@ def _best(world: World, segment: int) -> float:
 
 @kernel
 def _change(world: World, bandit: Bandit, notes: Notes, segment: int) -> None:
-    for arm in range(len(bandit.arms)):
+    for arm in range(len(notes.unseen)):
         if world.means[segment, arm] != world.means[segment - 1, arm]:
             notes.unseen[arm] = segment
             if world.oracle:
-                forget(bandit, arm)
+                policy.reset(bandit.policy, arm)
 
 
 @kernel
-def _judge_alarm(world: World, bandit: Bandit, notes: Notes, arm: int, t: int) -> None:
+def _judge_alarm(world: World, notes: Notes, arm: int, t: int) -> None:
     score, segment = notes.score[0], notes.unseen[arm]
     score.alarms += 1
     if segment == 0:
@@ -96,6 +98,6 @@ def _judge_alarm(world: World, bandit: Bandit, notes: Notes, arm: int, t: int) -
         notes.answered[segment] = True
         score.detected += 1
         score.delay += t + 1 - world.starts[segment]
-    for other in range(len(bandit.arms)):
-        if other == arm or bandit.core[0].memory == GLOBAL_RESTART:
+    for other in range(len(notes.unseen)):
+        if other == arm or world.restarts_all:
             notes.unseen[other] = 0

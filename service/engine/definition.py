@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
+from copy import deepcopy
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     BaseModel,
@@ -17,13 +17,15 @@ from pydantic import (
     model_validator,
 )
 
-from ...detectors.catalog import detector_for
-from ...policies.catalog import Task, make_recipe
-from ...policies.recipe import Recipe
+from ...detectors import BGLR, Detector, make_detector
+from ...detectors.spec import parse_spec
+from ...policies.catalog import make_config
+from ...policies.config import BanditProblem, PolicyConfig
 from .. import limits
+from ..refusals import Refusal
 from .events import check_name
-from .records import Refusal
 
+_ZERO_TO_ONE = (0.0, 1.0)
 _UNITS = {"ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": limits.HOUR, "d": limits.DAY}
 _PART = rf"(\d+(?:\.\d+)?) ?({'|'.join(sorted(_UNITS, reverse=True))}) ?"
 
@@ -97,55 +99,74 @@ class Definition(BaseModel):
             raise ValueError(f"`arms` names {twice[0]!r} twice")
         if self.floor * len(arms) > 1 + 1e-9:
             raise ValueError(f"a `floor` of {self.floor} for {len(arms)} arms adds up to over 1")
-        low, high = self.bounds
+        low, high = self.range or _ZERO_TO_ONE
         if not high - low > 1e-15:
             raise ValueError("`range` must be [lowest, highest]")
         if self.reward_window and not low <= 0 <= high:
             raise ValueError("with a `reward_window` silence counts as 0, so `range` must hold 0")
-        least, most = self.accepted_range
+        least, most = self.algorithms.accepted
         if self.min_shift >= most - least:
             shift = f"a `min_shift` of {self.min_shift:g} cannot occur in [{least:g}, {most:g}]"
             raise ValueError(f"{shift}; it is absolute, so 0.005 is half a percentage point")
         return self
 
     @property
-    def bounds(self) -> tuple[float, float]:
-        return self.range or (0.0, 1.0)
+    def algorithms(self) -> "Algorithms":
+        return _algorithms(*self.algorithm_keys)
 
     @property
-    def accepted_range(self) -> tuple[float, float]:
-        """A monitor with no `range` takes whatever its detector does."""
-        detector = self.recipe().detector
-        if self.mode == "monitor" and not self.range and detector:
-            return detector.low, detector.high
-        return self.bounds
-
-    @property
-    def unbounded(self) -> bool:
-        return self.accepted_range != self.bounds
-
-    @property
-    def ingredients(self) -> tuple[Any, ...]:
-        """All that the recipe depends on."""
-        low, high = self.bounds
-        detecting = (self.detector, self.delta, self.min_shift / (high - low))
+    def algorithm_keys(self) -> tuple[Any, ...]:
+        """All that `algorithms` depends on."""
+        detecting = (self.detector, self.delta, self.min_shift, self.range)
         return self.mode, len(self.arms or "1"), self.policy, *detecting
-
-    def recipe(self) -> Recipe:
-        return _recipe(*self.ingredients)
 
     def changed(self, keys: dict[str, Any]) -> "Definition":
         return define(self.model_dump() | keys)
 
 
+class Algorithms(NamedTuple):
+    """What a definition comes to. Experiments that are defined alike share one."""
+
+    policy: PolicyConfig | None  # a monitor has none
+    detector: Detector
+    accepted: tuple[float, float]  # the lowest and the highest reward
+    scale: tuple[float, float]  # the rewards that the detector and the policy see as 0 and 1
+
+    @property
+    def restarts_all(self) -> bool:
+        return bool(self.policy and self.policy.restarts_all)
+
+
 @lru_cache(maxsize=256)
-def _recipe(
-    mode: str, arms: int, policy: str, detector: str | None, delta: float | None, min_shift: float
-) -> Recipe:
-    recipe = make_recipe(policy, Task(arms))
-    if mode == "monitor":
-        recipe = Recipe.for_monitor()
-    return replace(recipe, detector=detector_for(detector, recipe.detector, delta, min_shift))
+def _algorithms(
+    mode: str,
+    arms: int,
+    policy_spec: str,
+    detector_spec: str | None,
+    delta: float | None,
+    min_shift: float,
+    bounds: tuple[float, float] | None,
+) -> Algorithms:
+    policy = make_config(policy_spec, BanditProblem(arms))  # a monitor's is checked, too
+    policy = policy if mode == "bandit" else None
+    detector = _detector(detector_spec, policy and policy.detector, delta)
+    scale = bounds or _ZERO_TO_ONE
+    accepted = bounds or (_ZERO_TO_ONE if policy else (detector.low, detector.high))
+    if min_shift:
+        detector.settings["min_shift"] = min_shift / (scale[1] - scale[0])
+    return Algorithms(policy, detector, accepted, scale)
+
+
+def _detector(spec: str | None, own: Detector | None, delta: float | None) -> Detector:
+    """The one that `spec` names, or else one like the policy's own, or else BGLR."""
+    detector = make_detector(spec) if spec else deepcopy(own) or BGLR()
+    if delta is not None:
+        if "delta" not in detector.settings:
+            raise ValueError(f"`delta` does not apply to {type(detector).__name__}")
+        if spec and parse_spec(spec)[1].get("delta", delta) != delta:
+            raise ValueError(f"`delta` is {delta}, but the detector is {spec!r}")
+        detector.settings["delta"] = delta
+    return detector
 
 
 def define(keys: dict[str, Any]) -> Definition:

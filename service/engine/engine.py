@@ -14,7 +14,8 @@ from msgspec import Struct, field, msgpack
 
 from ...client.allocation import Allocation
 from .. import limits
-from . import events, saving
+from ..refusals import Refusal
+from . import events, snapshot
 from .definition import Definition, define
 from .describe import describe
 from .events import (
@@ -29,10 +30,11 @@ from .events import (
     Unreadable,
 )
 from .experiment import Experiment
-from .records import Batch, Cursor, Misrouted, Output, Refusal, Reject, Step, Tick
+from .learner import Learner, StoredLearner
+from .records import Batch, Cursor, Misrouted, Output, Reject, Step, Tick
 from .status import Status
 
-_PAST = "past"
+_REGISTRY = "registry"
 _TRAFFIC: dict[type, Any] = {
     PerhapsReward: Experiment.reward,
     Choose: Experiment.choose,
@@ -41,7 +43,7 @@ _TRAFFIC: dict[type, Any] = {
 _TRAFFIC_TYPES = {events.TYPE_NAMES[kind] for kind in _TRAFFIC}
 
 
-class _Past(Struct):
+class _Registry(Struct):
     """What is kept outside the experiments."""
 
     #: Fingerprints of the definitions that config files have applied.
@@ -49,7 +51,7 @@ class _Past(Struct):
     #: The last allocation version and alert number of each deleted one, so that none is reused.
     deleted: dict[str, tuple[int, int]] = field(default_factory=dict)
     #: The last `ExpectedPartitions`, for experiments that get a window later.
-    forecast: dict[str, list[int]] = field(default_factory=dict)
+    expected: dict[str, list[int]] = field(default_factory=dict)
 
 
 class Engine:
@@ -60,24 +62,24 @@ class Engine:
         self.accepted = defaultdict[str, int](int)  # events by type; drivers empty this too
         self._owns = owns
         self._out: list[Output] = []
-        self._past = _Past()
-        self._past_changed = False
+        self._registry = _Registry()
+        self._registry_changed = False
         self._removed_keys: list[str] = []
-        self._waiting: set[str] = set()  # these may have open windows or inquiries
+        self._waiting: set[str] = set()  # these may want ticks
         self._ts = 0.0  # of the last event in a file
         self._cursor = Cursor()
-        self._met: dict[str, Experiment] = {}  # in the batch that is being read
+        self._routed: dict[str, Experiment] = {}  # by the events of the current batch
         self._misrouted: dict[str, list[int]] = {}  # likewise
 
     def process(self, step: Step) -> list[Output]:
         if isinstance(step, Batch):
             self._read(step)
         elif isinstance(step, Tick):
-            self._close_windows(lambda experiment: experiment.idle(step.seconds))
+            self._close_windows(lambda experiment: experiment.pass_idle(step.seconds))
         else:
-            self._past.forecast, self._past_changed = step.sources, True
+            self._registry.expected, self._registry_changed = step.sources, True
             for name in step.sources.keys() & self.experiments.keys():
-                self._heed_forecast(name)
+                self._expect_partitions(name)
         return self._take_output()
 
     def finish(self) -> list[Output]:
@@ -90,7 +92,7 @@ class Engine:
         return bool(self._still_waiting())
 
     def may_open_windows(self, batch: Batch) -> bool:
-        """Errs towards yes, so as not to decode the batch."""
+        """It does not decode the batch, and so may say yes where the answer is no."""
         windowed = any(experiment.window for experiment in self.experiments.values())
         return windowed or b'"reward_window"' in b"".join(batch.values)
 
@@ -104,12 +106,12 @@ class Engine:
             definition = definitions[name]
             text = definition.model_dump_json(exclude_defaults=True)
             fingerprint = sha256(text.encode()).hexdigest()[:16]
-            applied = self._past.applied.setdefault(name, [])
+            applied = self._registry.applied.setdefault(name, [])
             experiment = self.experiments.get(name)
             if fingerprint not in applied:
                 self._define(name, definition, ts)
                 applied.append(fingerprint)
-                self._past_changed = True
+                self._registry_changed = True
             elif not experiment or experiment.learner.definition != definition:
                 overridden.append(name)
         return self._take_output(), overridden
@@ -119,19 +121,21 @@ class Engine:
         return describe(experiment) if experiment else None
 
     def allocations(self) -> list[Allocation]:
-        choosers = (experiment.learner.chooser for experiment in self.experiments.values())
+        choosers = (
+            experiment.learner.allocations.chooser for experiment in self.experiments.values()
+        )
         return [chooser.allocation for chooser in choosers if chooser]
 
     def _read(self, batch: Batch) -> None:
         """An experiment's first event is routed in full. Most of the rest take a short cut."""
-        cursor, met, misrouted, rewards = self._cursor, self._met, self._misrouted, 0
+        cursor, routed, misrouted, rewards = self._cursor, self._routed, self._misrouted, 0
         cursor.move_to(batch)
         decoded: Iterator[Any] = events.decode_all(batch.values)
         for cursor.index, event, arrival in zip(count(), decoded, batch.arrivals or repeat(None)):
             if (ts := event.ts) is None:
                 ts = self._ts if arrival is None else arrival
             try:
-                if type(event) is PerhapsReward and (experiment := met.get(event.experiment)):
+                if type(event) is PerhapsReward and (experiment := routed.get(event.experiment)):
                     experiment.reward(event, ts, arrival)
                     rewards += 1
                 elif event.experiment in misrouted:
@@ -142,10 +146,10 @@ class Engine:
             except Refusal as refusal:
                 self._out.append(Reject.of(refusal, *cursor.event()))
         self.accepted["reward"] += rewards
-        self.changed.update(met)
-        self._waiting.update(met)
+        self.changed.update(routed)
+        self._waiting.update(routed)
         self._out += starmap(Misrouted, misrouted.items())
-        met.clear()
+        routed.clear()
         misrouted.clear()
 
     def _route(self, event: Event | Unreadable, ts: float, arrival: float | None) -> None:
@@ -153,7 +157,7 @@ class Engine:
             raise event.refusal
         name = event.experiment
         if experiment := self.experiments.get(name):
-            self._met[name] = experiment
+            self._routed[name] = experiment
         elif not self._owns(name):
             self._misrouted[name] = [self._cursor.index]
             return
@@ -171,7 +175,7 @@ class Engine:
             experiment.truth(event, ts)
         elif isinstance(event, Delete):
             self._delete(name)
-            del self._met[name]
+            del self._routed[name]
         self.accepted[events.TYPE_NAMES[type(event)]] += 1
 
     def _define(self, name: str, definition: Definition, ts: float) -> None:
@@ -181,36 +185,37 @@ class Engine:
                 raise Refusal(
                     "limit", f"the limit of {limits.EXPERIMENTS:,} experiments is reached"
                 )
-            learner = self._create(name, definition).learner
-            if name in self._past.deleted:
-                learner.version, learner.alerts = self._past.deleted.pop(name)
-                self._past_changed = True
+            self._create(name, definition)
         experiment = self.experiments[name]
-        had_window = bool(experiment.window and experiment.ledger)
+        had_window = bool(experiment.window and experiment.join)
         experiment.define(definition, ts)
         if not had_window:
-            self._heed_forecast(name)
+            self._expect_partitions(name)
         self.changed.add(name)
 
-    def _heed_forecast(self, name: str) -> None:
+    def _expect_partitions(self, name: str) -> None:
         experiment = self.experiments[name]
-        if experiment.window and (sources := self._past.forecast.get(name)):
+        if experiment.window and (sources := self._registry.expected.get(name)):
             experiment.expect(sources)
             self.changed.add(name)
 
-    def _create(self, name: str, definition: Definition) -> Experiment:
-        self.experiments[name] = Experiment(name, definition, self._out, self._cursor)
-        return self.experiments[name]
+    def _create(self, name: str, definition: Definition) -> None:
+        self._registry_changed |= name in self._registry.deleted
+        version, alerts = self._registry.deleted.pop(name, (0, 0))
+        learner = Learner(
+            name, definition, self._out, StoredLearner(version=version, alerts=alerts)
+        )
+        self.experiments[name] = Experiment(learner, self._out, self._cursor)
 
     def _delete(self, name: str) -> None:
         experiment = self.experiments.pop(name)
-        experiment.learner.withdraw()
-        self._removed_keys += saving.stored_keys(experiment)
-        deleted = self._past.deleted
-        deleted[name] = (experiment.learner.version, experiment.learner.alerts)
+        experiment.learner.allocations.withdraw()
+        self._removed_keys += snapshot.stored_keys(experiment)
+        deleted = self._registry.deleted
+        deleted[name] = (experiment.learner.allocations.version, experiment.learner.alerts.number)
         if len(deleted) > limits.EXPERIMENTS:
             del deleted[next(iter(deleted))]
-        self._past_changed = True
+        self._registry_changed = True
         self.changed.add(name)
 
     def _close_windows(self, close: Callable[[Experiment], None]) -> None:
@@ -220,7 +225,7 @@ class Engine:
 
     def _still_waiting(self) -> list[str]:
         present = self._waiting & self.experiments.keys()
-        self._waiting = {name for name in present if self.experiments[name].waiting}
+        self._waiting = {name for name in present if self.experiments[name].wants_ticks}
         return sorted(self._waiting)
 
     def _take_output(self) -> list[Output]:
@@ -231,25 +236,26 @@ class Engine:
     def size_of(self, names: set[str]) -> int:
         """About how many bytes a save of these experiments would handle."""
         present = filter(None, map(self.experiments.get, names))
-        return sum(map(saving.size_of, present))
+        return sum(map(snapshot.size_of, present))
 
     def save(self, names: set[str]) -> Iterator[tuple[str, bytes | None]]:
         """The stored keys that change, given the experiments that changed since the last save.
         None removes a key."""
         yield from ((key, None) for key in self._removed_keys)
         for name in sorted(names & self.experiments.keys()):
-            yield from saving.save(self.experiments[name]).items()
-        if self._past_changed:
-            yield _PAST, msgpack.encode(self._past)
-        self._removed_keys, self._past_changed = [], False
+            yield from snapshot.save(self.experiments[name]).items()
+        if self._registry_changed:
+            yield _REGISTRY, msgpack.encode(self._registry)
+        self._removed_keys, self._registry_changed = [], False
 
     def load(self, stored: Mapping[str, bytes]) -> None:
-        if _PAST in stored:
-            self._past = msgpack.decode(stored[_PAST], type=_Past)
+        if _REGISTRY in stored:
+            self._registry = msgpack.decode(stored[_REGISTRY], type=_Registry)
         for key in stored:
-            if key.startswith(saving.EXPERIMENT):
-                name = key.removeprefix(saving.EXPERIMENT)
-                if saving.load(name, stored, self._create).waiting:
+            if key.startswith(snapshot.EXPERIMENT):
+                name = key.removeprefix(snapshot.EXPERIMENT)
+                self.experiments[name] = snapshot.load(name, stored, self._out, self._cursor)
+                if self.experiments[name].wants_ticks:
                     self._waiting.add(name)
 
 

@@ -11,8 +11,8 @@ from msgspec import UNSET, DecodeError, Meta, Struct, UnsetType, ValidationError
 
 from ...detectors.spec import MAX_TRIALS
 from .. import limits
+from ..refusals import Refusal
 from .nesting import depths
-from .records import Refusal
 
 _Text = Annotated[str, Meta(min_length=1, max_length=limits.ID_LENGTH)]
 Name = _Text | int

@@ -1,55 +1,56 @@
 """The rules of each event: what is refused, what counts once, and what waits in a window."""
 
 import math
+from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from ...client.allocation import NoEligibleArm
-from ...detectors.jit import Direct
+from ...kernels.jit import Direct
 from .. import limits
-from . import join, tally
-from .alerting import end_retests
+from ..join import windows
+from ..join.join import Join, hash_id
+from ..refusals import Refusal
+from . import counting
 from .definition import Definition
 from .events import Choose, Exposure, Name, Reset, Reward, Truth, check_name
 from .learner import Learner
-from .ledger import Ledger, hash_id
-from .records import Cursor, Output, Refusal, Reject
-from .truth import note_truth
+from .records import Cursor, Output, Reject
 
 _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
 
-_count = Direct(tally.count)
-_note_served, _note_seen = Direct(join.note_served), Direct(join.note_seen)
-_note_reward, _close_windows = Direct(join.note_reward), Direct(join.close_windows)
+_count, _count_served = Direct(counting.count), Direct(counting.count_served)
+_count_closed = Direct(counting.count_closed)
 
 
 class Experiment:
-    """A refused event changes nothing, except that a late reward still moves the clock."""
+    """Passes events through the join to the learner.
 
-    __slots__ = ("cursor", "high", "learner", "ledger", "low", "tolerance", "window")
+    A refused event changes nothing, except that a late reward still moves event time on.
+    """
 
-    def __init__(
-        self,
-        name: str,
-        definition: Definition,
-        out: list[Output],
-        cursor: Cursor,
-    ) -> None:
-        self.learner = Learner(name, definition, out)
-        self.ledger: Ledger | None = None  # made for the first id
-        self.cursor = cursor
-        self._read(definition)
+    __slots__ = ("_cursor", "_out", "high", "join", "learner", "low", "tolerance", "window")
+
+    def __init__(self, learner: Learner, out: list[Output], cursor: Cursor) -> None:
+        self.learner = learner
+        self.join: Join | None = None  # made for the first id
+        self._out, self._cursor = out, cursor
+        self._read(learner.definition)
 
     def define(self, definition: Definition, ts: float) -> None:
-        if self.ledger and bool(definition.reward_window) != bool(self.window):
-            self.close_windows(math.inf)
-            self.learner.roster.bandit.arms["pending"] = 0
-        self.learner.conclude()
+        learner = self.learner
+        if self.join and bool(definition.reward_window) != bool(self.window):
+            self._close_windows(math.inf)
+            if learner.policy:
+                learner.policy.write_off_pending()
+        learner.conclude()
         self._read(definition)
-        self.learner.define(definition, ts)
+        learner.define(definition, ts, self.waiting_choices())
+        self._fit_join()
 
     def _read(self, definition: Definition) -> None:
-        self.low, self.high = definition.accepted_range
+        self.low, self.high = definition.algorithms.accepted
         self.window = definition.reward_window or 0.0
         self.tolerance = min(60.0, self.window / 10 or 60.0)
 
@@ -58,130 +59,125 @@ class Experiment:
         if trials != 1.0 or reward < self.low or reward > self.high:
             self._check_range(event)
         if self.window:
-            self._join(event, ts, arrival)
+            self._join_reward(event, ts, arrival)
             return
         learner = self.learner
-        roster = learner.roster
-        arm = roster.slots.get(event.arm)  # pyright: ignore[reportArgumentType]
+        arm = learner.arms.slots.get(event.arm)  # pyright: ignore[reportArgumentType]
         if arm is None:
             if event.arm is None:
                 raise self._wrong_form(event)
             arm = self._slot(event.arm)
         holdout = event.holdout is True
         if event.id is not None:
-            ledger, time = self._file(ts, arrival)
-            seen = _note_seen.run(ledger.log, hash_id(event.id), time)
-            if seen == tally.REPEAT:
+            join, time = self._file(ts, arrival)
+            seen = join.note_seen(event.id, time)
+            if seen == windows.REPEAT:
                 learner.counts.add("repeats")
                 return
-            holdout |= seen == tally.HELD_OUT
-        count, books, tallies = _count.run, learner.books, roster.tallies
-        if outcome := count(books, tallies, roster.bandit, arm, reward, trials, ts, holdout, True):
-            self._react(outcome, ts)
+            holdout |= seen == windows.HELD_OUT
+        if duty := _count.run(learner.parts, arm, reward, trials, ts, holdout, True):
+            self._act(duty, arm, ts)
 
     def choose(self, event: Choose, ts: float, arrival: float | None) -> None:
-        learner = self.learner
-        if not (chooser := learner.chooser):
+        learner, allocations = self.learner, self.learner.allocations
+        if not (chooser := allocations.chooser):
             raise Refusal("wrong_form", f"{learner.name!r} is a monitor, which makes no choices")
         id, unit = event.id, event.unit
         try:
             choice = chooser.draw(id, unit, event.eligible, ts)
         except NoEligibleArm as error:
             raise Refusal("unknown_arm", f"{error}; {_DECLARE}") from None
-        ledger, time = self._file(ts, arrival)
-        if learner.chooser and learner.chooser is not chooser:  # closed windows moved the weights
-            choice = learner.chooser.draw(id, unit, event.eligible, ts)
-        arm = learner.roster.slots[choice.arm]
-        outcome = self._serve(
-            ledger, id, time, arm, choice.propensity, choice.version, choice.holdout
-        )
-        if outcome == tally.REPEAT:
-            first = ledger.served(hash_id(id))
+        join, time = self._file(ts, arrival)
+        if (newer := allocations.chooser) and newer is not chooser:  # windows have just closed
+            choice = newer.draw(id, unit, event.eligible, ts)
+        arm = learner.arms.slots[choice.arm]
+        duty = self._serve(join, id, time, arm, choice.propensity, choice.version, choice.holdout)
+        if duty == counting.REPEAT:
+            first = join.served(id)
             choice = replace(
                 choice,
-                arm=learner.roster.names[first["arm"]] or choice.arm,
-                propensity=float(first["value"]) or choice.propensity,
-                version=int(first["version"]) or choice.version,
-                holdout=bool(first["holdout"]),
+                arm=learner.arms.names[first.arm] or choice.arm,
+                propensity=first.propensity or choice.propensity,
+                version=first.version or choice.version,
+                holdout=first.holdout,
             )
-        learner.out.append(choice)
-        if outcome not in (tally.NOTHING, tally.REPEAT):
-            self._react(outcome, ts)
+        self._out.append(choice)
+        if duty:
+            self._act(duty, arm, ts)
 
     def expose(self, event: Exposure, ts: float, arrival: float | None) -> None:
         arm = self._slot(event.arm)
-        ledger, time = self._file(ts, arrival)
+        join, time = self._file(ts, arrival)
         logged = (event.propensity or 0.0, event.version or 0, bool(event.holdout))
-        outcome = self._serve(ledger, event.id, time, arm, *logged)
-        if outcome not in (tally.NOTHING, tally.REPEAT):
-            self._react(outcome, ts)
+        if duty := self._serve(join, event.id, time, arm, *logged):
+            self._act(duty, arm, ts)
 
     def reset(self, event: Reset, ts: float) -> None:
-        roster = self.learner.roster
-        slots = list(roster.slots.values()) if event.arm is None else [self._known_slot(event.arm)]
-        self.learner.conclude()
-        end_retests(
-            self.learner, slice(slots[0], slots[0] + 1) if len(slots) == 1 else slice(None), ts
-        )
-        roster.forget(slots)
-        roster.tallies["reset_at"][slots] = self.ledger.marks.end if self.ledger else 0
-        if not self.window:
-            roster.bandit.arms["pending"][slots] = 0
-        self.learner.reallocate(ts)
+        slots = self.learner.reset(None if event.arm is None else self._known_slot(event.arm), ts)
+        if self.join:
+            self.join.reset(slots)
 
     def truth(self, event: Truth, ts: float) -> None:
-        note_truth(self.learner, None if event.arm is None else self._slot(event.arm), ts)
+        arm = None if event.arm is None else self._slot(event.arm)
+        trials = self.learner.totals.trials + self.waiting_choices()
+        self.learner.truths.note_change(arm, ts, trials)
+
+    def waiting_choices(self) -> Any:
+        """Each arm's, in open windows."""
+        return self.join.waiting() if self.join else np.zeros(len(self.learner.totals), int)
 
     @property
-    def waiting(self) -> bool:
-        """Whether a window or an inquiry is open, so that idle time matters."""
-        return self._has_open_windows() or self.learner.inquiring
+    def wants_ticks(self) -> bool:
+        """Whether a window is open, or an alarm waits for its scope."""
+        open_windows = self.window and self.join and self.join.has_open_windows
+        return bool(open_windows) or self.learner.monitor.is_attributing
 
-    def idle(self, seconds: float) -> None:
-        if self.ledger and self.window:
-            self.close_windows(self.ledger.pass_idle(seconds, self.window + self.learner.patience))
-        else:
-            self.learner.idle(seconds)
+    def pass_idle(self, seconds: float) -> None:
+        monitor = self.learner.monitor
+        if self.join and self.window:
+            self._close_windows(self.join.pass_idle(seconds, self.window + monitor.patience))
+        elif monitor.pass_idle(seconds):
+            self.learner.conclude()
 
     def finish(self) -> None:
-        self.close_windows(math.inf)
+        self._close_windows(math.inf)
         self.learner.conclude()
-
-    def _has_open_windows(self) -> bool:
-        marks = self.ledger.marks if self.window and self.ledger else None
-        return marks is not None and marks.open < marks.end
-
-    def close_windows(self, now: float) -> None:
-        if ledger := self.ledger:
-            while self.window and (outcome := self._close_until_outcome(ledger, now)):
-                if outcome == tally.UNMATCHED:
-                    self._reject_unmatched(ledger)
-                else:
-                    self.learner.react(outcome, float(self.learner.books["ts"][0]) + self.window)
-            ledger.forget(self.window)
-
-    def _close_until_outcome(self, ledger: Ledger, now: float) -> int:
-        if ledger.room <= 0:
-            ledger.make_room()
-        books, roster = self.learner.books, self.learner.roster
-        return _close_windows.run(
-            ledger.log, books, roster.tallies, roster.bandit, now, self.window, ledger.shift
-        )
-
-    def _reject_unmatched(self, ledger: Ledger) -> None:
-        ledger.room -= 1  # the kernel may have added an entry
-        self.learner.counts.add("unmatched")
-        reason = "unmatched reward: no choice or exposure with its id came in the window"
-        kept = ledger.early(ledger.marks.open - 1)
-        self.learner.out.append(Reject.of(Refusal("unmatched", reason), *kept))
 
     def expect(self, sources: list[int]) -> None:
         """Hold the windows open for partitions whose events are still to come."""
-        self.ledger = self.ledger or Ledger()
-        self.ledger.clocks.expect(sources)
+        (self.join or self._start_join()).expect(sources)
+
+    def _start_join(self) -> Join:
+        join = self.join = Join()
+        self._fit_join()
+        return join
+
+    def _fit_join(self) -> None:
+        if self.join:
+            self.join.grow(len(self.learner.totals))
+
+    def _close_windows(self, watermark: float) -> None:
+        if not (join := self.join):
+            return
+        learner, window = self.learner, self.window
+        while window:
+            tables = join.ready_to_close()
+            duty, arm = _count_closed.run(learner.parts, tables, watermark, window, join.shift)
+            if not duty:
+                break
+            if duty == counting.UNMATCHED:
+                self._reject_unmatched(join)
+            else:
+                learner.act(duty, arm, learner.latest_ts + window)
+        join.forget(window)
+
+    def _reject_unmatched(self, join: Join) -> None:
+        self.learner.counts.add("unmatched")
+        reason = "unmatched reward: no choice or exposure with its id came in the window"
+        self._out.append(Reject.of(Refusal("unmatched", reason), *join.take_unmatched()))
 
     def _known_slot(self, arm: Name) -> int:
-        slot = self.learner.roster.slots.get(str(arm))
+        slot = self.learner.arms.slots.get(str(arm))
         if slot is None:
             raise Refusal(
                 "unknown_arm", f"unknown arm {arm!r} in {self.learner.name!r}; {_DECLARE}"
@@ -189,40 +185,41 @@ class Experiment:
         return slot
 
     def _slot(self, arm: Name) -> int:
-        roster = self.learner.roster
-        if self.learner.definition.arms or str(arm) in roster.slots:
+        learner = self.learner
+        if learner.definition.arms or str(arm) in learner.arms.slots:
             return self._known_slot(arm)
-        if len(roster.slots) >= limits.MONITOR_ARMS:
+        if len(learner.arms.slots) >= limits.MONITOR_ARMS:
             raise Refusal("limit", f"the monitor is at its limit of {limits.MONITOR_ARMS:,} arms")
-        return roster.admit(check_name("arm", str(arm)))
+        slot = learner.admit(check_name("arm", str(arm)))
+        self._fit_join()
+        return slot
 
-    def _join(self, event: Reward, ts: float, arrival: float | None) -> None:
+    def _join_reward(self, event: Reward, ts: float, arrival: float | None) -> None:
         if event.choice is None or event.trials != 1:
             raise self._wrong_form(event)
-        ledger, time = self._file(ts, arrival)
-        reward = float(event.reward)
-        outcome = _note_reward.run(ledger.log, hash_id(event.choice), time, reward, self.window)
-        if outcome == tally.EARLY:
-            ledger.keep_early(*self.cursor.event())
-        elif outcome == tally.REPEAT:
+        join, time = self._file(ts, arrival)
+        outcome = join.note_reward(event.choice, time, float(event.reward), self.window)
+        if outcome == windows.EARLY:
+            join.keep_early(*self._cursor.event())
+        elif outcome == windows.REPEAT:
             self.learner.counts.add("repeats")
-        elif outcome == tally.LATE:
+        elif outcome == windows.LATE:
             self.learner.counts.add("late")
             reason = f"late reward: the {self.window:g} s window of {event.choice!r} has closed"
             raise Refusal("late", reason)
 
-    def _file(self, ts: float, arrival: float | None) -> tuple[Ledger, float]:
-        """Bring the ledger to the event's time, and reserve an entry."""
-        ledger = self.ledger = self.ledger or Ledger()
-        time = ledger.read_time(self.cursor.partition, ts, arrival, self.tolerance)
-        if time >= ledger.swept + 1.0 and ledger.start_sweep():
-            self.close_windows(ledger.swept)
-        ledger.reserve(self.window)
-        return ledger, time
+    def _file(self, ts: float, arrival: float | None) -> tuple[Join, float]:
+        """Bring the join to the event's time, and reserve an entry."""
+        join = self.join or self._start_join()
+        time = join.read_time(self._cursor.partition, ts, arrival, self.tolerance)
+        if time >= join.closed_to + 1.0 and join.is_due():
+            self._close_windows(join.closed_to)
+        join.reserve(self.window)
+        return join, time
 
     def _serve(
         self,
-        ledger: Ledger,
+        join: Join,
         id: Name,
         time: float,
         arm: int,
@@ -230,23 +227,32 @@ class Experiment:
         version: int,
         holdout: bool,
     ) -> int:
-        books, bandit = self.learner.books, self.learner.roster.bandit
-        outcome = _note_served.run(
-            ledger.log, books, bandit, hash_id(id), time, arm, propensity, version, holdout
+        parts = self.learner.parts
+        return _count_served.run(
+            parts.traffic,
+            parts.bandit.policy,
+            join.tables,
+            hash_id(id),
+            time,
+            self.window,
+            arm,
+            propensity,
+            version,
+            holdout,
         )
-        if outcome == tally.REPEAT:
-            self.learner.counts.add("repeats")
-        return outcome
 
-    def _react(self, outcome: int, ts: float) -> None:
+    def _act(self, duty: int, arm: int, ts: float) -> None:
         learner = self.learner
-        learner.react(outcome, ts)
-        if outcome == tally.ONLY_CLICKS:
+        if duty == counting.REPEAT:
+            learner.counts.add("repeats")
+            return
+        learner.act(duty, arm, ts)
+        if duty & counting.ONLY_CLICKS:
             reason = (
                 f"{learner.name!r} gets far fewer rewards than choices, and none is 0, so it "
                 "keeps an even split. Set `reward_window` to send only clicks, or send zeros"
             )
-            learner.out.append(Reject.of(Refusal("clicks_only", reason), *self.cursor.event()))
+            self._out.append(Reject.of(Refusal("clicks_only", reason), *self._cursor.event()))
 
     def _check_range(self, event: Reward) -> None:
         reward, trials = event.reward, event.trials

@@ -1,131 +1,276 @@
 """The learning half of an experiment: trials in, allocations and alerts out."""
 
-import math
-from hashlib import sha256
+from collections.abc import Iterable
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec import Struct
 
-from ...client.allocation import Allocation, Chooser
-from ...detectors.jit import Direct, table
-from ...policies.scope import patience, weigh
-from .alerting import end_retests, publish_alerts
+from ...client.allocation import Allocation
+from ...kernels import storage
+from ...kernels.jit import Direct
+from ...kernels.storage import StoredTable
+from ...kernels.tables import table
+from ...monitoring.monitor import Change, Monitor, StoredMonitor
+from ...policies import bandit
+from ...policies.config import PolicyConfig
+from ...policies.recommender import Recommender, StoredPolicy
+from ..results import lift
+from ..results.totals import Totals
+from . import counting
+from .alerting import Alerts
+from .allocating import Allocations, salt
+from .arms import Arms
+from .counting import Parts, Traffic
 from .definition import Definition
-from .records import Deleted, Output
-from .roster import Roster
-from .shares import allocate
+from .records import Output
 from .status import Counts
-from .tally import ALERT, SAMPLE, Books
 from .timeline import Timeline
+from .truth import TruthScores
 
-_allocate = Direct(allocate)
+_allocate, _conclude = Direct(counting.allocate), Direct(bandit.conclude)
+
+
+class StoredLearner(Struct):
+    """The defaults are those of a new experiment."""
+
+    names: list[str | None] = []
+    retired: dict[str, float] = {}
+    traffic: StoredTable | None = None
+    totals: StoredTable | None = None
+    truths: StoredTable | None = None
+    monitor: StoredMonitor | None = None
+    policy: StoredPolicy | None = None
+    counts: Counts | None = None
+    timeline: Timeline | None = None
+    allocation: Allocation | None = None
+    version: int = 0
+    alerts: int = 0
 
 
 class Learner:
-    """Owns the kernels' tables, and turns what the kernels signal into records."""
+    """Puts the results, the monitor and the policy together, and publishes what they find."""
 
     __slots__ = (
         "alerts",
-        "books",
-        "chooser",
+        "algorithms",
+        "allocations",
+        "arms",
         "counts",
         "definition",
+        "monitor",
         "name",
-        "out",
-        "roster",
-        "salt",
+        "parts",
+        "policy",
         "timeline",
-        "version",
+        "totals",
+        "traffic",
+        "truths",
     )
 
-    def __init__(self, name: str, definition: Definition, out: list[Output]) -> None:
-        self.name, self.definition, self.out = name, definition, out
-        self.salt = _salt(name, definition)
-        self.roster = Roster(definition.recipe(), int(self.salt, 16))
-        self.books = table(Books, 1)
-        self.counts, self.timeline = Counts(), Timeline()
-        self.chooser: Chooser | None = None  # a monitor has none
-        self.version = 0  # of the latest allocation
-        self.alerts = 0
+    def __init__(
+        self, name: str, definition: Definition, out: list[Output], stored: StoredLearner
+    ) -> None:
+        """A new one is ready once `define` has been called."""
+        self.name, self.definition = name, definition
+        self.algorithms = algorithms = definition.algorithms
+        self.arms = Arms(stored.names, stored.retired)
+        self.counts, self.timeline = stored.counts or Counts(), stored.timeline or Timeline()
+        self.traffic = (
+            storage.load(Traffic, stored.traffic) if stored.traffic else table(Traffic, 1)
+        )
+        self.totals, self.truths = Totals(stored.totals), TruthScores(self.counts, stored.truths)
+        self.monitor = Monitor(algorithms.detector, algorithms.restarts_all, stored.monitor)
+        self.policy: Recommender | None = None  # a monitor has none
+        if algorithms.policy and stored.policy:
+            self.policy = Recommender.load(algorithms.policy, stored.policy)
+        self.alerts = Alerts(name, out, self.counts, stored.alerts)
+        self.allocations = Allocations(name, out, stored.version, stored.allocation)
+        self.allocations.follow(definition)
+        self._gather_parts()
 
-    def define(self, definition: Definition, ts: float) -> None:
+    def store(self) -> StoredLearner:
+        chooser = self.allocations.chooser
+        return StoredLearner(
+            names=self.arms.names,
+            retired=self.arms.retired,
+            traffic=storage.store(self.traffic),
+            totals=self.totals.store(),
+            truths=self.truths.store(),
+            monitor=self.monitor.store(),
+            policy=self.policy.store() if self.policy else None,
+            counts=self.counts,
+            timeline=self.timeline,
+            allocation=chooser.allocation if chooser else None,
+            version=self.allocations.version,
+            alerts=self.alerts.number,
+        )
+
+    @property
+    def nbytes(self) -> int:
+        return self.monitor.nbytes + (self.policy.nbytes if self.policy else 0)
+
+    def define(self, definition: Definition, ts: float, waiting: Any) -> None:
+        """`waiting` has each arm's choices in open windows."""
         before, self.definition = self.definition, definition
-        self.salt = _salt(self.name, definition)
-        roster, books = self.roster, self.books
-        books["windowed"], books["unbounded"] = bool(definition.reward_window), definition.unbounded
-        if definition.ingredients != before.ingredients:
-            roster.follow(definition.recipe())
-        staying = dict.fromkeys(definition.arms or roster.slots)
-        for name, slot in roster.live().items():
-            if name not in staying:
-                end_retests(self, slice(slot, slot + 1), ts)
-        roster.retire_others(staying, ts)
-        for freed in roster.free_long_retired(ts, bool(definition.reward_window)):
-            for name, amount in (freed | {"streams": 1}).items():
-                self.counts.add(name, amount)  # so that the experiment's counters never fall
-        roster.declare(staying)
-        books["chooses"] = definition.mode == "bandit"
-        low, high = definition.bounds
-        books["low"], books["span"], books["floor"] = low, high - low, definition.floor
-        if (definition.bounds, definition.unbounded) != (before.bounds, before.unbounded):
-            end_retests(self, slice(None), ts)
-            roster.forget(roster.slots.values())
-        if (definition.holdout, definition.bounds) != (before.holdout, before.bounds):
-            books[["holdout_trials", "holdout_reward", "other_trials", "other_reward"]] = 0
-        if definition.mode == "monitor":
-            self.withdraw()
-        self.reallocate(ts)
+        old, self.algorithms = self.algorithms, definition.algorithms
+        self.allocations.follow(definition)
+        if definition.algorithm_keys != before.algorithm_keys or not self.arms.names:
+            self._use_algorithms(waiting)
+        self._set_arms(ts, waiting)
+        traffic, (_, _, accepted, scale) = self.traffic[0], self.algorithms
+        traffic.low, traffic.span = scale[0], scale[1] - scale[0]
+        traffic.unbounded, traffic.windowed = accepted != scale, bool(definition.reward_window)
+        if (accepted, scale) != (old.accepted, old.scale):
+            self._end_retests(None, ts)
+            self._forget(self.arms.slots.values())
+        if (definition.holdout, scale) != (before.holdout, old.scale):
+            traffic.groups = lift.Groups.defaults
+        self._gather_parts()
+        self._reallocate(ts)
 
-    def withdraw(self) -> None:
-        if self.chooser:
-            self.chooser = None
-            self.out.append(Deleted(self.name))
+    def admit(self, name: str) -> int:
+        """Start a monitor's stream for a name that was not declared. Returns its slot."""
+        slot = self.arms.append(name)
+        if slot == len(self.totals):
+            self._grow(slot * 9 // 8 + 1)
+        self.monitor.admit(slot)
+        return slot
 
-    def react(self, outcome: int, ts: float) -> None:
-        """To an outcome of the kernels in `tally`."""
-        if outcome == ALERT:
-            if (judged := int(self.books["judged"][0])) >= 0:
-                end_retests(self, slice(judged, judged + 1), ts)
-            publish_alerts(self)
-        elif outcome == SAMPLE:
-            self.timeline.sample(ts, self.roster.tallies)
-            self.books["next_sample"] = self.books["trials"] + self.timeline.step
-        self.reallocate(ts)
+    def reset(self, arm: int | None, ts: float) -> list[int]:
+        """Forget what was learnt about one arm, or all. Returns their slots."""
+        slots = list(self.arms.slots.values()) if arm is None else [arm]
+        self.conclude()
+        self._end_retests(arm, ts)
+        self._forget(slots)
+        self._write_off_pending(slots)
+        self._reallocate(ts)
+        return slots
 
-    @property
-    def inquiring(self) -> bool:
-        return bool(self.roster.bandit.core["inquiry"]["open"][0])
-
-    @property
-    def patience(self) -> float:
-        return patience(self.roster.bandit) if self.inquiring else 0.0
-
-    def idle(self, seconds: float) -> None:
-        inquiry = self.roster.bandit.core["inquiry"]
-        inquiry["idle"] += seconds
-        if inquiry["idle"][0] > self.patience:
-            self.conclude()
+    def act(self, duty: int, arm: int, ts: float) -> None:
+        """Do what a kernel of `counting` has asked for, after a trial of this arm."""
+        if duty & counting.ALARM:
+            self.truths.note_alarm(arm, self.totals.trials[arm])
+        if duty & counting.VERDICT:
+            self._end_retests(arm, ts)
+        if duty & counting.SCOPE:
+            self._publish_changes(duty & counting.SCOPE)
+        if duty & counting.SAMPLE:
+            self.timeline.sample(ts, self.totals)
+            self.traffic["next_sample"] = self.traffic["trials"] + self.timeline.step
+        if duty != counting.ALARM:
+            self._reallocate(ts)
 
     def conclude(self) -> None:
-        """Settle an open inquiry on the evidence so far."""
-        if self.inquiring:
-            weigh(self.roster.bandit, math.nan, True)
-            publish_alerts(self)
+        """Publish any alarm that waits for its scope, on the evidence so far."""
+        if scope := _conclude.run(self.parts.bandit):
+            self._publish_changes(scope)
 
-    def reallocate(self, ts: float) -> None:
-        if self.definition.mode == "monitor":
+    @property
+    def latest_ts(self) -> float:
+        """Of the last trial that was counted."""
+        return float(self.traffic["ts"][0])
+
+    def measure_lift(self) -> lift.Lift | None:
+        return lift.measure(self.traffic["groups"][0], *self.algorithms.scale)
+
+    def _use_algorithms(self, waiting: Any) -> None:
+        config = self.algorithms.policy
+        self.monitor.use(self.algorithms.detector, self.algorithms.restarts_all)
+        if not config:
+            self.policy = None
+        elif self.policy:
+            self.policy.use(config)
+        else:
+            self.policy = self._start_policy(config, waiting)
+
+    def _start_policy(self, config: PolicyConfig, waiting: Any) -> Recommender:
+        seed = int(salt(self.name, self.definition), 16)
+        if not self.arms.names:
+            return Recommender.new(config, seed)
+        policy = Recommender.new(PolicyConfig(), seed)  # a monitor becomes a bandit
+        policy.grow(len(self.totals))
+        policy.set_live(self.arms.live_flags())
+        policy.start_from(*self.monitor.recent_sums(), waiting)
+        policy.use(config)
+        return policy
+
+    def _set_arms(self, ts: float, waiting: Any) -> None:
+        arms = self.arms
+        wanted = dict.fromkeys(self.definition.arms or arms.slots)
+        for name, slot in arms.live().items():
+            if name not in wanted:
+                self._end_retests(slot, ts)
+        arms.retire_others(wanted, ts)
+        for slot in arms.free_long_retired(ts, in_use=set(waiting.nonzero()[0].tolist())):
+            self._clear(slot)
+        reused, new = arms.add(wanted)
+        if len(arms.names) > len(self.totals):
+            self._grow(len(arms.names))
+        self._forget(reused)
+        live = arms.live_flags()
+        for part in self._learning_parts():
+            part.set_live(live)
+        self._forget(new)
+
+    def _clear(self, slot: int) -> None:
+        # The arm's figures move to the experiment's counters, which must never fall.
+        self.counts.add("trials", float(self.totals.trials[slot]))
+        self.counts.add("reward", float(self.totals.rewards[slot]))
+        self.counts.add("streams")
+        for part in (self.totals, self.truths, *self._learning_parts()):
+            part.clear(slot)
+
+    def _grow(self, slots: int) -> None:
+        for part in (self.totals, self.truths, *self._learning_parts()):
+            part.grow(slots)
+        self._gather_parts()
+
+    def _forget(self, slots: Iterable[int]) -> None:
+        parts = self._learning_parts()
+        for slot in slots:
+            for part in parts:
+                part.reset(slot)
+
+    def _learning_parts(self) -> list[Monitor | Recommender]:
+        return [self.monitor, self.policy] if self.policy else [self.monitor]
+
+    def _gather_parts(self) -> None:
+        """For the kernels. Needed whenever a part may have replaced a table."""
+        tables = bandit.tables_of(self.monitor, self.policy)
+        self.parts = Parts(self.traffic, self.totals.table, tables)
+
+    def _write_off_pending(self, slots: list[int]) -> None:
+        """Without a window, rewards that never came would stay pending."""
+        if self.policy and not self.definition.reward_window:
+            self.policy.write_off_pending(slots)
+
+    def _publish_changes(self, scope: int) -> None:
+        for change in self.monitor.changes(scope):
+            ts, reset = change.ts + (self.definition.reward_window or 0), self._reset_by(change)
+            self._write_off_pending(reset)
+            self._end_retests(None if change.shared else change.stream, ts)
+            arm, *names = (self.arms.names[slot] or "" for slot in (change.stream, *reset))
+            self.alerts.publish(change, arm, self.algorithms.scale, ts, names)
+            self.counts.add("streams", len(self.arms.slots) if change.shared else len(reset) or 1)
+            self.truths.score_alert(change.stream, change.shared, ts)
+            self.monitor.note_alert(change, self.alerts.number)
+        self.monitor.take_up_reversals(self.latest_ts)
+
+    def _reset_by(self, change: Change) -> list[int]:
+        """The arms whose memory the change has cut."""
+        config = self.algorithms.policy
+        if self.algorithms.restarts_all:
+            return list(self.arms.live().values())
+        return change.alarmed if not config or config.forgets_changed_arms else []
+
+    def _end_retests(self, arm: int | None, ts: float) -> None:
+        self.alerts.publish_verdicts(self.monitor.end_retests(arm), ts)
+
+    def _reallocate(self, ts: float) -> None:
+        if not self.policy:
+            self.allocations.withdraw()
             return
-        names, bandit = self.roster.names, self.roster.bandit
-        best = _allocate.run(self.books, bandit)
-        shares = bandit.arms["weight"].tolist()
-        weights: Any = {name: share for name, share in zip(names, shares, strict=False) if share}
-        terms = (self.salt, self.definition.holdout, self.definition.reward_window)
-        planned = Allocation(self.name, self.version + 1, names[best] or "", weights, *terms, ts)
-        last = self.chooser and self.chooser.allocation
-        if not last or planned != replace(last, version=planned.version, ts=ts):
-            self.version, self.chooser = planned.version, Chooser(planned)
-            self.out.append(planned)
-
-
-def _salt(name: str, definition: Definition) -> str:
-    return sha256(f"{definition.seed}\n{name}".encode()).hexdigest()[:16]
+        names, best = self.arms.names, _allocate.run(self.parts, self.definition.floor)
+        shares = zip(names, self.policy.weights(), strict=False)
+        weights: Any = {name: share for name, share in shares if share}
+        self.allocations.publish(names[best] or "", weights, ts)

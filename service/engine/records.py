@@ -8,24 +8,9 @@ from typing import Literal
 from msgspec import Struct
 
 from ...client.allocation import Allocation, Choice
+from ..refusals import RAW_BYTES, Cause, Refusal, Source
 
 TICK_SECONDS = 1.0
-RAW_BYTES = 1024  # of an event, that its reject shows
-
-Source = dict[str, int | str]
-Cause = Literal[
-    "malformed",
-    "limit",
-    "unknown_experiment",
-    "unknown_arm",
-    "out_of_range",
-    "wrong_form",
-    "bad_definition",
-    "late",
-    "unmatched",
-    "clicks_only",
-    "lost",
-]
 
 
 class Batch(Struct, tag=0, array_like=True, gc=False):
@@ -123,7 +108,7 @@ class Reject(Struct, tag="reject", frozen=True):
         return self.cause not in ("unmatched", "clicks_only")
 
     @classmethod
-    def of(cls, refusal: "Refusal", source: Source, raw: bytes) -> "Reject":
+    def of(cls, refusal: Refusal, source: Source, raw: bytes) -> "Reject":
         return cls(
             refusal.reason[:1024], refusal.cause, source, raw[:RAW_BYTES].decode(errors="replace")
         )
@@ -149,12 +134,3 @@ Output = Published | Deleted | Misrouted
 def is_alert(record: Output) -> bool:
     """Whether the record goes with the alerts."""
     return isinstance(record, Alert | Verdict)
-
-
-class Refusal(Exception):
-    """An event is not taken. It becomes a reject."""
-
-    def __init__(self, cause: Cause, reason: str) -> None:
-        super().__init__(reason)
-        self.cause: Cause = cause
-        self.reason = reason

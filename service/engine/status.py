@@ -5,6 +5,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from ..results.lift import Lift
+
 SAMPLE_BUCKETS = (10, 30, 100, 300, 1e3, 3e3, 1e4, 3e4, 1e5, 3e5, 1e6)
 SECOND_BUCKETS = (1, 10, 60, 300, 900, 3600, 3 * 3600, 12 * 3600, 86400, 7 * 86400)
 
@@ -38,18 +40,6 @@ class ArmStatus(Struct, array_like=True, gc=False):
 
     def estimates(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in self.__struct_fields__[4:]}
-
-
-class Lift(Struct, gc=False):
-    """The policy's mean reward against the holdout's, with a 95% interval."""
-
-    trials: int
-    holdout_trials: int
-    rate: float
-    holdout_rate: float
-    difference: float
-    interval: tuple[float, float]
-    relative: float | None
 
 
 class Status(Struct, gc=False):

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from .. import limits
+from ..results.totals import Totals
 
 CHARTED_ARMS = 12
 _SAMPLES = 120
@@ -15,9 +16,9 @@ class Timeline(Struct, gc=False):
     step: float = 1000.0  # trials between two samples
     samples: list[tuple[float, bytes]] = field(default_factory=list)  # ts; trials, then rewards
 
-    def sample(self, ts: float, tallies: Any) -> None:
-        charted = tallies[:CHARTED_ARMS]
-        self.samples.append((ts, charted["trials"].tobytes() + charted["reward"].tobytes()))
+    def sample(self, ts: float, totals: Totals) -> None:
+        trials, rewards = totals.trials[:CHARTED_ARMS], totals.rewards[:CHARTED_ARMS]
+        self.samples.append((ts, trials.tobytes() + rewards.tobytes()))
         if len(self.samples) > _SAMPLES:
             if ts - self.samples[0][0] > _SPAN:
                 del self.samples[0]

@@ -1,53 +1,78 @@
 """Scoring alerts against `truth` events: detected, missed or false, and how late."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .status import SAMPLE_BUCKETS, SECOND_BUCKETS
+from ...kernels import storage
+from ...kernels.storage import StoredTable
+from ...kernels.tables import Record, grown, table
+from .status import SAMPLE_BUCKETS, SECOND_BUCKETS, Counts
 
-if TYPE_CHECKING:
-    from .learner import Learner
-
-# An arm's `truth`: no known change; its own, or one of all arms, that awaits its alert; and one
-# of all arms that has had it.
+# An arm has no known change; its own, which awaits its alert; one of all arms, which awaits its
+# alert; or one of all arms that has had it.
 _STEADY, _CHANGED, _ALL_CHANGED, _ANSWERED = range(4)
 
 
-def note_truth(learner: "Learner", arm: int | None, ts: float) -> None:
-    """A change that is followed by another before any alert is missed."""
-    roster = learner.roster
-    arms = slice(None) if arm is None else slice(arm, arm + 1)
-    tallies = roster.tallies[arms]
-    learner.counts.add("truths")
-    learner.counts.add("missed", _unanswered(tallies))
-    if (tallies["truth"] == _ALL_CHANGED).any():
-        _answer_for_all(roster.tallies)
-    waiting = roster.bandit.arms["pending"][arms] if learner.definition.reward_window else 0
-    tallies["truth"], tallies["truth_ts"] = _ALL_CHANGED if arm is None else _CHANGED, ts
-    tallies["truth_trials"] = tallies["trials"] + waiting
+class KnownChange(Record):
+    state: int
+    ts: float
+    trials: float  # the arm's, when it changed
+    alarm_trials: float  # the arm's, at its last alarm
 
 
-def score_alert(learner: "Learner", alarmed: Any, concerned: Any, ts: float) -> None:
-    after_change = (
-        concerned["truth_trials"] < alarmed["alarm_trials"] if len(concerned) == 1 else True
-    )
-    if not ((concerned["truth"] != _STEADY) & after_change).any():
-        learner.counts.add("false_alarms")
-        return
-    if detected := _unanswered(concerned):
-        learner.counts.add("detected", detected)
-        if alarmed["truth"] in (_CHANGED, _ALL_CHANGED):
-            delay = max(0.0, float(alarmed["alarm_trials"] - alarmed["truth_trials"]))
-            learner.counts.observe("true_samples", SAMPLE_BUCKETS, delay)
-            seconds = max(0.0, ts - float(alarmed["truth_ts"]))
-            learner.counts.observe("true_seconds", SECOND_BUCKETS, seconds)
-    if (concerned["truth"] == _ALL_CHANGED).any():
-        _answer_for_all(learner.roster.tallies)
-    concerned["truth"] = _STEADY
+class TruthScores:
+    __slots__ = ("_arms", "_counts")
+
+    def __init__(self, counts: Counts, stored: StoredTable | None = None) -> None:
+        self._counts = counts
+        self._arms = storage.load(KnownChange, stored) if stored else table(KnownChange, 0)
+
+    def store(self) -> StoredTable:
+        return storage.store(self._arms)
+
+    def grow(self, arms: int) -> None:
+        self._arms = grown(KnownChange, self._arms, arms)
+
+    def clear(self, arm: int) -> None:
+        self._arms[arm] = KnownChange.defaults
+
+    def note_change(self, arm: int | None, ts: float, trials: Any) -> None:
+        """Of one arm, or of all. `trials` has each arm's so far, with those that wait in a window.
+        An earlier change that has had no alert is now missed."""
+        concerned = self._rows(arm)
+        self._counts.add("truths")
+        self._counts.add("missed", _unanswered(concerned))
+        self._answer_for_all(concerned)
+        concerned["state"], concerned["ts"] = _ALL_CHANGED if arm is None else _CHANGED, ts
+        concerned["trials"] = trials if arm is None else trials[arm]
+
+    def note_alarm(self, arm: int, trials: float) -> None:
+        self._arms["alarm_trials"][arm] = trials
+
+    def score_alert(self, arm: int, shared: bool, ts: float) -> None:
+        """The alert comes from this arm's alarm. A `shared` one is about all arms."""
+        alarmed, concerned = self._arms[arm], self._rows(None if shared else arm)
+        after_change = shared or alarmed["trials"] < alarmed["alarm_trials"]
+        if not (after_change and (concerned["state"] != _STEADY).any()):
+            self._counts.add("false_alarms")
+            return
+        if detected := _unanswered(concerned):
+            self._counts.add("detected", detected)
+            if alarmed["state"] in (_CHANGED, _ALL_CHANGED):
+                delay = max(0.0, float(alarmed["alarm_trials"] - alarmed["trials"]))
+                self._counts.observe("true_samples", SAMPLE_BUCKETS, delay)
+                seconds = max(0.0, ts - float(alarmed["ts"]))
+                self._counts.observe("true_seconds", SECOND_BUCKETS, seconds)
+        self._answer_for_all(concerned)
+        concerned["state"] = _STEADY
+
+    def _rows(self, arm: int | None) -> Any:
+        return self._arms if arm is None else self._arms[arm : arm + 1]
+
+    def _answer_for_all(self, concerned: Any) -> None:
+        """A change of all arms is scored once, whichever of them it is scored on."""
+        if (concerned["state"] == _ALL_CHANGED).any():
+            self._arms["state"][self._arms["state"] == _ALL_CHANGED] = _ANSWERED
 
 
-def _unanswered(tallies: Any) -> int:
-    return int((tallies["truth"] == _CHANGED).sum() + (tallies["truth"] == _ALL_CHANGED).any())
-
-
-def _answer_for_all(tallies: Any) -> None:
-    tallies["truth"][tallies["truth"] == _ALL_CHANGED] = _ANSWERED
+def _unanswered(rows: Any) -> int:
+    return int((rows["state"] == _CHANGED).sum() + (rows["state"] == _ALL_CHANGED).any())

@@ -10,7 +10,8 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 from msgspec import msgpack
 
-from ..engine.records import Batch, Reject, Source
+from ..engine.records import Batch, Reject
+from ..refusals import Source
 from .connection import DEADLINE, Committed
 from .context import Context
 from .fetching import fetch

@@ -14,8 +14,8 @@ from ..engine.engine import Engine
 from ..engine.records import Batch, Output, Step
 from ..errors import UserError
 from .blobs import BlobReader, BlobWriter, Records, checksum
+from .migrations import FORMAT, migrate
 
-FORMAT = 1
 HEAD = "head"
 
 # A journal's size is what it costs to restore: its bytes, and the time to replay them.
@@ -59,6 +59,9 @@ class Journal:
         self._size, self._size_limit = 0.0, _JOURNAL_BYTES
 
         blobs = BlobReader(records)
+        self._migrated: Records = {}  # to be stored with the first commit
+        if head.format < FORMAT:
+            blobs = self._migrate(blobs, head.format)
         self.engine.load(blobs)
         for entry in range(head.entries):
             blob = blobs[f"journal/{entry}"]
@@ -67,6 +70,15 @@ class Journal:
                 self._run(step)
         self.engine.accepted.clear()
         self.unreported |= self.engine.experiments.keys()
+        if self._migrated:  # tables load fastest in the layout that this program gives them
+            self._unsaved, self._snapshot_wanted = set(self.engine.experiments), True
+
+    def _migrate(self, old: BlobReader, version: int) -> BlobReader:
+        for name in old:
+            self._migrated |= self._blobs.write(name, None)
+        for name, blob in migrate(old, version):
+            self._migrated |= self._blobs.write(name, blob)
+        return BlobReader({key: value for key, value in self._migrated.items() if value})
 
     def apply_file(self, definitions: Mapping[str, Definition], ts: float) -> list[Output]:
         records, overridden = self.engine.apply_file(definitions, ts)
@@ -105,7 +117,8 @@ class Journal:
             self._entries += 1
         head = _Head(FORMAT, self._entries, self.marks)
         head.digest = self._blobs.digest + head.own_checksum()
-        return records | {HEAD: json.encode(head)}
+        migrated, self._migrated = self._migrated, {}
+        return migrated | records | {HEAD: json.encode(head)}
 
     def _snapshot_is_cheaper(self, entry_bytes: int) -> bool:
         """Whether saving the changed experiments costs less than writing this entry, as it does

@@ -15,8 +15,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from ...monitoring.monitor import VERDICTS
 from ..engine.status import SAMPLE_BUCKETS, SECOND_BUCKETS, ArmStatus, Status
-from ..engine.verdict import VERDICTS
 
 MOST_EXPERIMENTS = 500  # with series of their own; the rest are summed under an empty name
 MOST_ARMS = 2000

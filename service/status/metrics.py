@@ -7,7 +7,8 @@ from typing import get_args
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from ..engine.events import TYPES
-from ..engine.records import Cause, Reject
+from ..engine.records import Reject
+from ..refusals import Cause
 from .board import Board
 from .experiment_metrics import ExperimentCollector
 

@@ -40,7 +40,7 @@ class Reporter:
             self._sampled[name] = samples[-1]
             if samples[-1] is not published:
                 learner = experiment.learner
-                charted = learner.roster.names[:CHARTED_ARMS]
+                charted = learner.arms.names[:CHARTED_ARMS]
                 yield f"timeline/{name}", msgpack.encode((learner.timeline, charted))
         elif published or not experiment:
             yield f"timeline/{name}", None

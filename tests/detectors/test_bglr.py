@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftarm.detectors import BGLR
-from driftarm.detectors.divergence import kl, kl_ceiling
+from driftarm.detectors.bernoulli import kl, kl_ceiling
 from driftarm.detectors.thresholds import PRACTICAL, PROVED, RULES, mixture_bound, threshold
 from tests.detectors import naive
 from tests.harness import public_file
@@ -97,7 +97,7 @@ def test_skipping_evaluations_moves_no_multiscale_alarm(rate):
             [rate, rate + 0.08 * rate**0.5], 10_000
         )
         unskipped, alarms = BGLR(0.5), []
-        slack = unskipped.tests["slack"]
+        slack = unskipped.bank.states.view(BGLR.algorithm.state.dtype)["slack"]
         for value in values.tolist():
             slack[0] = 0
             alarms += filter(None, [unskipped.update(float(value))])

@@ -3,6 +3,7 @@
 import json
 
 import msgspec
+import numpy as np
 from numpy.lib.recfunctions import repack_fields
 
 from driftarm.service.engine.engine import Engine
@@ -21,14 +22,16 @@ def of_type(records, kind):
     return [record for record in records if record.get("type") == kind]
 
 
-def contents(bandit):
-    return [repack_fields(rows, recurse=True).tobytes() for rows in bandit]
+def contents(tables):
+    """The values in any nesting of tables, without the padding between their fields."""
+    if isinstance(tables, tuple):
+        return list(map(contents, tables))
+    return repack_fields(np.asarray(tables), recurse=True).tobytes()
 
 
 def state_of(engine):
     return {name: msgspec.json.encode(engine.status(name)) for name in engine.experiments}, {
-        name: contents(experiment.learner.roster.bandit)
-        for name, experiment in engine.experiments.items()
+        name: contents(experiment.learner.parts) for name, experiment in engine.experiments.items()
     }
 
 

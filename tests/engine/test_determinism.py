@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from driftarm.detectors import DETECTORS
 from driftarm.policies import POLICIES
-from driftarm.service.engine import definition, ledger
+from driftarm.service.engine import definition
 from driftarm.service.engine.records import Reject, Tick
 from driftarm.service.errors import UserError
+from driftarm.service.join import join
 from driftarm.service.state import journal as journal_module
 from driftarm.service.state.journal import Journal
 from tests.engine.rig import Rig, batch, state_of
@@ -89,7 +90,7 @@ def run(steps, cuts, coin):
 def test_any_cut_and_any_restore_give_the_same_result(seed, cuts):
     steps = list(traffic(seed, 1200))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ledger, "SEGMENT", 16)
+        patch.setattr(join, "SEGMENT", 16)
         assert run(steps, cuts, random.Random(seed)) == run(steps, set(), None)
 
 
@@ -183,4 +184,4 @@ def test_records_do_not_depend_on_what_is_cached():
             rig.send({"type": "configure"})
         return rig.records
 
-    assert run(definition._recipe.cache_clear) == run(lambda: None)
+    assert run(definition._algorithms.cache_clear) == run(lambda: None)

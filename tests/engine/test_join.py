@@ -159,7 +159,7 @@ def test_a_simulation_may_run_ahead_of_the_present(rig):
 
 def test_early_rewards_are_not_kept_past_their_window(rig):
     rig.send(*(event for n in range(5000) for event in (click(n, n), shown(n, n))))
-    assert len(rig.engine.experiments["e"].ledger._early) < 70
+    assert len(rig.engine.experiments["e"].join._early) < 70
 
 
 def test_a_waiting_reward_never_goes_to_the_arm_that_takes_a_retired_ones_place(rig):

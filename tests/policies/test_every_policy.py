@@ -9,6 +9,7 @@ from driftarm.lab.simulation.scenario import Scenario
 from driftarm.lab.simulation.simulate import simulate
 from driftarm.policies import POLICIES, make_policy
 from tests.engine.rig import Rig, contents
+from tests.policies.test_klucb import remembered
 
 pytestmark = pytest.mark.parametrize("name", POLICIES)
 
@@ -46,7 +47,7 @@ def test_an_idle_arms_index_is_current(name):
     for step in range(20_000):
         policy.update(0, step % 2)
     policy.choose()
-    assert (policy.bandit.arms["n"][1] < 1e-6) == (name in FORGETFUL)
+    assert (remembered(policy)["n"][1] < 1e-6) == (name in FORGETFUL)
     if name in FORGETFUL:
         assert policy.weights()[1] > 0.3
 
@@ -100,7 +101,7 @@ def test_a_bad_update_raises_and_changes_nothing(name, arguments, word):
     policy = make(name)
     with pytest.raises(ValueError, match=word):
         policy.update(*arguments)
-    assert contents(policy.bandit) == contents(make(name).bandit)
+    assert contents(policy._tables) == contents(make(name)._tables)
 
 
 def test_a_bad_parameter_raises(name):

@@ -6,8 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftarm.policies import make_policy
-from driftarm.policies.indexes import kl_upper_bound
+from driftarm.policies.published.indexes import kl_upper_bound
 from tests.detectors.naive import kl
+
+
+def remembered(policy):
+    return policy._recommender.tables.arms
 
 
 def bisected_bound(mean, radius):
@@ -42,7 +46,7 @@ def test_an_alarm_clears_one_arm_or_all(restart, kept):
     policy.update(0, 250, trials=500)
     policy.update(1, 450, trials=500)
     assert policy.update(1, 10, trials=100).change == 500
-    assert policy.bandit.arms["n"].tolist() == [kept, 0]
+    assert remembered(policy)["n"].tolist() == [kept, 0]
 
 
 def test_forced_exploration_plays_each_arm_once_a_period():

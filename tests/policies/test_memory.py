@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftarm.policies import make_policy
+from tests.policies.test_klucb import remembered
 
 UPDATES = st.lists(st.tuples(st.integers(0, 2), st.floats(0, 1), st.integers(1, 30)), max_size=30)
 
@@ -24,8 +25,8 @@ def test_memories_weigh_each_trial_by_its_age(spec, weight, updates):
     for age, (arm, mean) in enumerate(reversed(singles)):
         n[arm] += weight(age)
         total[arm] += weight(age) * mean
-    assert policy.bandit.arms["n"] == pytest.approx(n)
-    assert policy.bandit.arms["total"] == pytest.approx(total, abs=1e-9)
+    assert remembered(policy)["n"] == pytest.approx(n)
+    assert remembered(policy)["total"] == pytest.approx(total, abs=1e-9)
 
 
 def test_exp3s_follows_its_formula():

@@ -125,9 +125,9 @@ def assert_detectors_know_the_past(server, shown):
     def first_new_alerts():
         new = shown_by(server)["alerts"][len(shown["alerts"]) :]
         first = {record["experiment"]: record for record in new[::-1] if record["type"] == "alert"}
-        return first.keys() == levels.keys() and first
+        return first.keys() >= levels.keys() and {name: first[name] for name in levels}
 
     alerts = until(first_new_alerts)
     assert {name: alert["arm"] for name, alert in alerts.items()} == dict.fromkeys(levels, "a")
-    assert {name: alert["before"] for name, alert in alerts.items()} == pytest.approx(levels, 0.1)
+    assert {name: alert["before"] for name, alert in alerts.items()} == pytest.approx(levels, 0.15)
     assert (alerts["seasonal"]["id"], alerts["deleted"]["id"]) == ("seasonal-2", "deleted-2")

@@ -1,0 +1,234 @@
+"""One detector for each of many streams, behind kernels that work for every kind of detector.
+
+Each kind has records of its own. A bank holds them as bytes, and its kernels read them as the
+kind's own. So the kernels that use a bank are compiled once, and not once for each kind.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from msgspec import Struct
+
+from ..kernels import storage
+from ..kernels.jit import Direct, closure, fingerprint, inlined, kernel, switch, threaded
+from ..kernels.storage import StoredTable
+from ..kernels.tables import Record, as_bytes, grown, one_row, reader, table
+from . import DETECTORS
+from .detector import Detector
+from .interface import Algorithm, Detection, Family, Observation, Settings, Split, State
+
+_ALGORITHMS = [detector.algorithm for detector in DETECTORS.values()]
+_KEPT_AT_RESTART = State.dtype.fields["trials"][1]  # pyright: ignore[reportOptionalSubscript]
+
+
+class Bank(NamedTuple):
+    settings: Any  # the bytes of one record
+    states: Any  # the bytes of a record for each stream
+    splits: Any  # a row of `Split`s for each stream
+
+
+class StoredBank(Struct):
+    states: StoredTable
+    splits: StoredTable
+
+
+def family_code(family: Family) -> int:
+    """A number that stays the same from release to release, so that it can be stored."""
+    return crc32(family.name.encode())
+
+
+def new(detector: Detector, streams: int, splits: int) -> Bank:
+    algorithm = detector.algorithm
+    common = {
+        "kind": list(DETECTORS).index(detector.name),
+        "family": family_code(algorithm.family),
+        "scores_likelihood": algorithm.scores_likelihood,
+    }
+    return Bank(
+        as_bytes(one_row(algorithm.settings, detector.settings | common)),
+        _untyped(table(algorithm.state, streams)),
+        table(Split, streams, splits),
+    )
+
+
+def grow(bank: Bank, streams: int) -> Bank:
+    record = _state_record(bank)
+    states = grown(record, _typed(record, bank.states), streams)
+    return Bank(bank.settings, _untyped(states), grown(Split, bank.splits, streams))
+
+
+def carry_over(old: Bank, empty: Bank) -> Bank | None:
+    """`old` with the settings of `empty`. None if its state is of no use under those."""
+    if _kind(old) != _kind(empty) or old.splits.shape[1] != empty.splits.shape[1]:
+        return None
+    _typed(_state_record(old), old.states)["slack"] = 0  # the threshold may now be lower
+    return old._replace(settings=empty.settings)
+
+
+def clear(bank: Bank, stream: int) -> None:
+    """Also forget what a restart keeps."""
+    bank.states[stream] = as_bytes(table(_state_record(bank), 1))
+
+
+def store(bank: Bank) -> StoredBank:
+    states = _typed(_state_record(bank), bank.states)
+    return StoredBank(storage.store(states), storage.store(bank.splits))
+
+
+def load(empty: Bank, stored: StoredBank) -> Bank:
+    states = storage.load(_state_record(empty), stored.states)
+    return Bank(empty.settings, _untyped(states), storage.load(Split, stored.splits))
+
+
+def _kind(bank: Bank) -> int:
+    return int.from_bytes(bank.settings.data[:8], "little")  # the first field of `Settings`
+
+
+def _state_record(bank: Bank) -> type[State]:
+    return _ALGORITHMS[_kind(bank)].state
+
+
+def _typed(record: type[Record], data: Any) -> Any:
+    return data.ravel().view(record.dtype)
+
+
+def _untyped(rows: Any) -> Any:
+    return as_bytes(rows).reshape(len(rows), rows.itemsize)
+
+
+_read_settings, _read_state = reader(Settings), reader(State)
+
+
+@inlined
+def restart(bank: Bank, stream: int, caution: float) -> None:
+    """Forget the stream so far. Until the next restart, the threshold is raised by `caution`."""
+    state = _read_state(bank.states[stream])
+    state.start += state.trials
+    for byte in range(_KEPT_AT_RESTART, bank.states.shape[1]):
+        bank.states[stream, byte] = 0
+    state.caution = caution
+
+
+@inlined
+def dispersion(bank: Bank, stream: int) -> float:
+    return _read_state(bank.states[stream]).dispersion.factor
+
+
+@inlined
+def trials_to_alarm(bank: Bank, stream: int) -> float:
+    """How many more trials a suspected change needs to alarm. 0 if none is suspected."""
+    return _read_state(bank.states[stream]).to_alarm
+
+
+@inlined
+def family(bank: Bank) -> int:
+    return _read_settings(bank.settings).family
+
+
+@inlined
+def scores_likelihood(bank: Bank) -> bool:
+    return _read_settings(bank.settings).scores_likelihood
+
+
+class _Kernels(NamedTuple):
+    """One algorithm's kernels, each taking a bank and a stream."""
+
+    observe: Any
+    scan: Any
+    statistic: Any
+    detectable_shift: Any
+
+
+def _adapt(algorithm: Algorithm, name: str) -> _Kernels:
+    read_settings, read_state = reader(algorithm.settings), reader(algorithm.state)
+    own_observe, own_statistic = algorithm.observe, algorithm.statistic
+    own_detectable_shift = algorithm.detectable_shift
+
+    @closure(f"step_{name}")
+    def step(bank: Bank, stream: int, settings: Any, state: Any, seen: Observation) -> Any:
+        state.trials += seen.trials
+        found = own_observe(settings, state, bank.splits[stream], seen)
+        if found is None:
+            return None
+        restart(bank, stream, 0.0)
+        return found if abs(found.after - found.before) >= settings.min_shift else None
+
+    @closure(f"observe_{name}")
+    def observe(bank: Bank, stream: int, seen: Observation) -> Any:
+        settings, state = read_settings(bank.settings), read_state(bank.states[stream])
+        return step(bank, stream, settings, state, seen)
+
+    @closure(f"scan_{name}")
+    def scan(bank: Bank, stream: int, totals: Any, trials: Any, start: int) -> Any:
+        settings, state = read_settings(bank.settings), read_state(bank.states[stream])
+        for i in range(start, len(totals)):
+            count = trials[i] if len(trials) else 1.0
+            found = step(bank, stream, settings, state, Observation(totals[i], count, count, 0.0))
+            if found is not None:
+                return i, found
+        return None
+
+    @closure(f"statistic_{name}")
+    def statistic(bank: Bank, stream: int) -> float:
+        settings, state = read_settings(bank.settings), read_state(bank.states[stream])
+        return own_statistic(settings, state, bank.splits[stream])
+
+    @closure(f"detectable_shift_{name}")
+    def detectable_shift(bank: Bank, stream: int, exposure: float) -> float:
+        settings, state = read_settings(bank.settings), read_state(bank.states[stream])
+        return own_detectable_shift(settings, state, exposure)
+
+    return _Kernels(observe, scan, statistic, detectable_shift)
+
+
+def _switch(method: str, cases: dict[int, Any]) -> Callable[..., Any]:
+    name = f"{method}_{fingerprint(__name__)}"
+    return switch(name, {key: getattr(case, method) for key, case in cases.items()})
+
+
+_KINDS = {
+    kind: _adapt(algorithm, f"{kind}_{fingerprint(__name__)}")
+    for kind, algorithm in enumerate(_ALGORITHMS)
+}
+_observe, _scan, _statistic, _detectable_shift = (_switch(m, _KINDS) for m in _Kernels._fields)
+
+# Those of `Family`, each with a family's code as its first argument.
+_FAMILIES = {family_code(algorithm.family): algorithm.family for algorithm in _ALGORITHMS}
+variance = _switch("variance", _FAMILIES)
+divergence = _switch("divergence", _FAMILIES)
+log_ratio = _switch("log_ratio", _FAMILIES)
+
+
+@inlined
+def observe(bank: Bank, stream: int, seen: Observation) -> Detection | None:
+    """After an alarm the stream's detector has restarted."""
+    return _observe(_read_settings(bank.settings).kind, bank, stream, seen)
+
+
+@inlined
+def detectable_shift(bank: Bank, stream: int, exposure: float) -> float:
+    """About the smallest shift that this much exposure would show. NaN if that is not known."""
+    return _detectable_shift(_read_settings(bank.settings).kind, bank, stream, exposure)
+
+
+# For a `Detector`, whose bank has one stream
+
+
+@kernel
+def _update(bank: Bank, total: float, trials: float) -> Detection | None:
+    return observe(bank, 0, Observation(total, trials, trials, 0.0))
+
+
+update = Direct(_update)
+
+
+@threaded
+def next_alarm(bank: Bank, totals: Any, trials: Any, start: int) -> tuple[int, Detection] | None:
+    """Observe from index `start` up to an alarm. Empty `trials` means one for each total."""
+    return _scan(_read_settings(bank.settings).kind, bank, 0, totals, trials, start)
+
+
+@kernel
+def statistic(bank: Bank) -> float:
+    return _statistic(_read_settings(bank.settings).kind, bank, 0)

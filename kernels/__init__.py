@@ -1,0 +1,1 @@
+"""Plumbing for numba: compiling, tables with a schema, and random numbers."""

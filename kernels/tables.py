@@ -1,0 +1,90 @@
+"""Kernel state: numpy tables whose rows have named fields."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Protocol, TypeVar, get_type_hints
+
+import numpy as np
+
+from .jit import closure, fingerprint
+
+R = TypeVar("R", covariant=True)
+RecordType = TypeVar("RecordType", bound="Record")
+
+_FORMATS = {float: "<f8", int: "<i8", bool: "?"}
+
+
+class Record:
+    """A row of kernel state. Subclasses only declare fields; `table` makes the rows.
+
+    A field is a float, int or bool, another `Record`, a `NamedTuple` of those, or `Annotated`
+    with a numpy format. It starts at 0, unless the class gives it a value.
+    """
+
+    dtype: ClassVar[np.dtype]
+    defaults: ClassVar[np.ndarray]
+
+    def __init_subclass__(cls) -> None:
+        cls.dtype = np.dtype((np.record, _dtype_of(cls)))  # for attribute access outside the JIT
+        cls.defaults = np.zeros((), cls.dtype)
+        for name, hint in _fields(cls).items():
+            cls.defaults[name] = getattr(cls, name, getattr(hint, "defaults", 0))
+
+
+class Table(Protocol[R]):
+    """A numpy array of records, as kernels see it."""
+
+    def __getitem__(self, index: int, /) -> R: ...
+    def __iter__(self) -> Iterator[R]: ...
+    def __len__(self) -> int: ...
+
+
+def table(record: type[Record], *shape: int) -> Any:
+    """Rows that hold the record's defaults."""
+    rows = np.zeros(shape, record.dtype)
+    if any(record.defaults.tobytes()):
+        rows[...] = record.defaults
+    return rows
+
+
+def one_row(record: type[Record], values: dict[str, Any]) -> Any:
+    """A table of one row, with these fields set."""
+    rows = table(record, 1)
+    for name, value in values.items():
+        rows[name] = value
+    return rows
+
+
+def grown(record: type[Record], rows: Any, length: int) -> Any:
+    """A copy of `rows`, with new ones added up to `length`."""
+    longer = table(record, length, *rows.shape[1:])
+    as_bytes(longer)[: rows.nbytes] = as_bytes(rows)  # numpy would copy field by field
+    return longer
+
+
+def as_bytes(rows: Any) -> Any:
+    """The rows' memory, as a flat array."""
+    return rows.ravel().view(np.uint8)
+
+
+def reader(record: type[RecordType]) -> Callable[[Any], RecordType]:
+    """A kernel that takes an array of bytes, and gives the record at its start, in place."""
+    dtype, size = record.dtype, record.dtype.itemsize
+
+    @closure(f"read_{record.__name__}_{fingerprint(record.__module__)}")
+    def read(data: Any) -> RecordType:
+        return data[:size].view(dtype)[0]
+
+    return read
+
+
+def _fields(kind: type) -> dict[str, Any]:
+    hints = get_type_hints(kind, include_extras=True)
+    return {name: hint for name, hint in hints.items() if name not in Record.__annotations__}
+
+
+def _dtype_of(hint: Any) -> Any:
+    if hasattr(hint, "__metadata__"):
+        return hint.__metadata__[0]
+    if hint in _FORMATS:
+        return _FORMATS[hint]
+    return np.dtype([(name, _dtype_of(each)) for name, each in _fields(hint).items()], align=True)

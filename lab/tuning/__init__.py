@@ -1,0 +1,1 @@
+"""Fitting the constants of `auto` and `multiscale`."""

@@ -1,0 +1,1 @@
+"""The default policy: a Bayesian memory of changes, and exploration that follows the gain."""

@@ -1,0 +1,180 @@
+"""`auto`'s memory: for each arm, a few hypotheses of when it last changed, with probabilities.
+
+This is Bayesian change-point filtering (Adams and MacKay, 2007), cut down to a fixed size. An arm
+that is not played slowly becomes unknown again, at the rate at which changes have been seen.
+"""
+
+import math
+from typing import Any
+
+from ...kernels.jit import inlined, kernel
+from ..state import Arm, PolicyTables
+from .state import HYPOTHESES, AutoShared, Belief
+
+_DRIFT_PER_CHANGE = 20  # each change that is seen adds this many times the assumed drift
+
+
+@kernel
+def start_from(belief: Belief, total: float, n: float) -> None:
+    for h in range(HYPOTHESES):
+        belief.probability[h], belief.changes[h] = h == 0, 0.0
+        belief.n[h], belief.total[h] = n, total
+    belief.new_n = belief.new_total = belief.rate = 0.0
+
+
+@kernel
+def weaken(belief: Belief) -> None:
+    """Leave no hypothesis more than 100 rewards' worth of trials, and no count of changes."""
+    for h in range(HYPOTHESES):
+        belief.changes[h] = 0.0
+        fade = 1 / (1 + belief.total[h] / 100)
+        belief.n[h] *= fade
+        belief.total[h] *= fade
+
+
+@inlined
+def age(policy: PolicyTables) -> float:
+    """The trials so far, with the head start."""
+    shared = policy.shared[0]
+    return shared.t + policy.settings[0].constants.head_start / shared.auto.typical
+
+
+@inlined
+def posterior_mean(auto: AutoShared, belief: Belief, h: int) -> float:
+    return min((auto.prior_total + belief.total[h]) / (auto.prior_n + belief.n[h]), 1 - 1e-15)
+
+
+@kernel
+def update(policy: PolicyTables) -> None:
+    """Let the time since the last update pass, and learn the trials that have come."""
+    shared, auto, constants = policy.shared[0], policy.shared[0].auto, policy.settings[0].constants
+    _set_prior(policy)
+    hazard = (constants.assumed_changes + constants.per_seen_change * auto.changes) / age(policy)
+    expected = hazard * (shared.t - auto.updated_at)  # changes, over all arms
+    p_change = min(0.5, expected / shared.live)
+    drift = constants.drift * (1 + _DRIFT_PER_CHANGE * auto.changes) * expected
+    auto.updated_at, shared.remembered, changes = shared.t, 0.0, 0.0
+    for arm in range(len(policy.arms)):
+        row, belief = policy.arms[arm], policy.beliefs[arm]
+        if row.live:
+            _allow_for_change(auto, belief, p_change, drift)
+            _learn_new_trials(auto, belief)
+            _merge_closest(auto, belief)
+            changes += _summarise(auto, belief, row)
+            shared.remembered += row.n
+    log_age = math.log(age(policy) * auto.typical / constants.head_start)
+    unseen = constants.unseen * constants.assumed_changes * log_age
+    auto.changes = max(auto.changes, math.floor(changes - unseen + 0.3))
+
+
+@kernel
+def _set_prior(policy: PolicyTables) -> None:
+    """A new or changed arm is expected to be like the others. No arm weighs in with more than
+    ten rewards."""
+    auto, constants = policy.shared[0].auto, policy.settings[0].constants
+    n, total, best = 1.0, 0.5, 0.0
+    for arm in range(len(policy.arms)):
+        row, belief = policy.arms[arm], policy.beliefs[arm]
+        if row.live:
+            trials = row.n + belief.new_n
+            weight = 1 / (1 + trials * (auto.typical or 0.5) / 10)
+            n, total = n + weight * trials, total + weight * (row.total + belief.new_total)
+            best = max(best, belief.rate)
+    typical = auto.typical = min(max(total / n, 1e-9), 1 - 1e-9)
+    lead = min(best or typical, 2 * typical) - typical
+    mean = typical + constants.optimism * lead * (1 - typical) ** 2
+    auto.prior_n = max(constants.prior_shape * (1 - mean) / mean, 2.2 / min(mean, 1 - mean))
+    auto.prior_total = auto.prior_n * mean
+
+
+@inlined
+def _allow_for_change(auto: AutoShared, belief: Belief, p_change: float, drift: float) -> None:
+    """Add the hypothesis that the arm has just changed, and let the others fade by the drift."""
+    changes = 1.0
+    for h in range(HYPOTHESES):
+        changes += belief.probability[h] * belief.changes[h]
+        belief.probability[h] *= 1 - p_change
+        mean = posterior_mean(auto, belief, h)
+        fade = 1 / (1 + drift * belief.n[h] * mean * (1 - mean))
+        belief.n[h] *= fade
+        belief.total[h] *= fade
+    belief.probability[HYPOTHESES], belief.changes[HYPOTHESES] = p_change, changes
+    belief.n[HYPOTHESES] = belief.total[HYPOTHESES] = 0.0
+
+
+@kernel
+def _learn_new_trials(auto: AutoShared, belief: Belief) -> None:
+    """Bayes' rule, with the beta-binomial likelihood of each hypothesis."""
+    if belief.new_n == 0:
+        return
+    n, total = belief.new_n, min(belief.new_total, belief.new_n)
+    belief.new_n = belief.new_total = 0.0
+    highest, whole = -math.inf, 0.0
+    for h in range(HYPOTHESES + 1):
+        ones, trials = auto.prior_total + belief.total[h], auto.prior_n + belief.n[h]
+        likelihood = (
+            _log_rise(ones, total) + _log_rise(trials - ones, n - total) - _log_rise(trials, n)
+        )
+        belief.probability[h] = math.log(belief.probability[h] + 1e-300) + likelihood
+        highest = max(highest, belief.probability[h])
+        belief.n[h] += n
+        belief.total[h] += total
+    for h in range(HYPOTHESES + 1):
+        belief.probability[h] = math.exp(belief.probability[h] - highest)
+        whole += belief.probability[h]
+    for h in range(HYPOTHESES + 1):
+        belief.probability[h] /= whole
+
+
+@inlined
+def _log_rise(x: float, step: float) -> float:
+    """ln Γ(x + step) − ln Γ(x) + step by Stirling's series, for x ≥ 1. The steps cancel above."""
+    if step == 0:
+        return 0.0
+    x = max(x, 0.5)
+    return (
+        (x + step - 0.5) * math.log(x + step)
+        - (x - 0.5) * math.log(x)
+        - step / (12 * x * (x + step))
+    )
+
+
+@kernel
+def _merge_closest(auto: AutoShared, belief: Belief) -> None:
+    """Free the last slot. An unlikely hypothesis is kept if it is unlike its neighbours."""
+    first, least = 0, math.inf
+    for h in range(HYPOTHESES):
+        n, other_n = auto.prior_n + belief.n[h], auto.prior_n + belief.n[h + 1]
+        mean, other_mean = posterior_mean(auto, belief, h), posterior_mean(auto, belief, h + 1)
+        distance = (n - other_n) ** 2 / (n * other_n)
+        distance += (mean - other_mean) ** 2 * min(n, other_n) / (mean * (1 - mean))
+        loss = distance * min(belief.probability[h], belief.probability[h + 1]) ** (2 / 3)
+        if loss < least:
+            first, least = h, loss
+    both = belief.probability[first] + belief.probability[first + 1]
+    share = belief.probability[first + 1] / both if both > 0 else 0.0
+    _close_gap(belief.n, first, share)
+    _close_gap(belief.total, first, share)
+    _close_gap(belief.changes, first, share)
+    _close_gap(belief.probability, first, 0.0)
+    belief.probability[first] = both
+
+
+@inlined
+def _close_gap(values: Any, first: int, share: float) -> None:
+    values[first] += share * (values[first + 1] - values[first])
+    for h in range(first + 1, HYPOTHESES):
+        values[h] = values[h + 1]
+
+
+@inlined
+def _summarise(auto: AutoShared, belief: Belief, row: Arm) -> float:
+    """Set the arm's mean and memory to their expected values. Returns its expected changes."""
+    belief.rate = row.n = row.total = changes = 0.0
+    for h in range(HYPOTHESES):
+        probability = belief.probability[h]
+        belief.rate += probability * posterior_mean(auto, belief, h)
+        row.n += probability * belief.n[h]
+        row.total += probability * belief.total[h]
+        changes += probability * belief.changes[h]
+    return changes

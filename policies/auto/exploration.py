@@ -1,0 +1,97 @@
+"""`auto`'s choice: kl-UCB, with a budget of exploration that follows what there is to win.
+
+kl-UCB plays an arm until N·kl(its mean, the best mean) reaches ln t. Here the arm gets
+ln(gain / cost) / kl more pulls, where the gain is what finding it better would be worth.
+"""
+
+import math
+
+from ...detectors.bernoulli import kl
+from ...kernels.jit import inlined, kernel
+from ..state import PolicyTables
+from . import beliefs
+from .state import HYPOTHESES, AutoShared, Belief, Constants
+
+_ALLOWANCE = 0.0015  # of all reward so far: what an alarm, its scope or its verdict may cost
+_REFERENCE_SHARE = 0.25  # of the traffic, at least, for the arms that are wanted as references
+
+
+@kernel
+def plan(policy: PolicyTables, pulls: float) -> float:
+    """Set each arm's `planned` share of the next pulls, and return their sum."""
+    shared, constants = policy.shared[0], policy.settings[0].constants
+    best = _find_leader(policy)
+    lifetime = constants.lifetime * beliefs.age(policy)
+    allowance = _ALLOWANCE * shared.t * best
+    others, most = 0.0, 0.0
+    for arm in range(len(policy.arms)):
+        row, belief = policy.arms[arm], policy.beliefs[arm]
+        if row.live and belief.rate < best:
+            wanted = _worth_pulling(constants, shared.auto, belief, best, lifetime)
+            # Beliefs leave a failing arm before a detector is sure. Users want the alert, too.
+            for requested in (belief.to_alarm, belief.to_verdict):
+                if requested * (best - belief.rate) < allowance:
+                    wanted = max(wanted, requested)
+            row.planned = min(1.0, max(0.0, wanted - row.pending) / pulls)
+            others, most = others + row.planned, max(most, row.planned)
+    whole = others
+    for arm in range(len(policy.arms)):
+        row = policy.arms[arm]
+        if row.live and policy.beliefs[arm].rate >= best:
+            row.planned = max(1 - others, constants.lead * most, 1e-9)
+            whole += row.planned
+    if shared.auto.spent < allowance:
+        whole += _top_up_references(policy, whole, best, pulls)
+    return whole
+
+
+@inlined
+def _find_leader(policy: PolicyTables) -> float:
+    best = -1.0
+    for arm in range(len(policy.arms)):
+        if policy.arms[arm].live and policy.beliefs[arm].rate > best:
+            policy.shared[0].leader, best = arm, policy.beliefs[arm].rate
+    return best
+
+
+@kernel
+def _worth_pulling(
+    constants: Constants, auto: AutoShared, belief: Belief, best: float, lifetime: float
+) -> float:
+    distance = max(kl(belief.rate, best), 1e-18)
+    gain = 0.0  # per pull spent on finding out
+    for h in range(HYPOTHESES):
+        n, mean = auto.prior_n + belief.n[h], beliefs.posterior_mean(auto, belief, h)
+        z = math.sqrt(2 * n * max(kl(mean, best), 1e-18))
+        if belief.probability[h] < 1e-12 or (z > 8 and mean < best):
+            continue
+        spread = abs(best - mean) / z
+        z = z if mean < best else -z
+        improvement = spread * (  # the expected one, over the best mean
+            math.exp(-z * z / 2) / math.sqrt(2 * math.pi) - z * math.erfc(z / 2**0.5) / 2
+        )
+        higher = max(mean, best)
+        apart = max(distance, kl(belief.rate, min(higher + spread, (1 + higher) / 2)))
+        cost = constants.to_sharpen * n + constants.to_tell_apart / apart
+        gain += belief.probability[h] * improvement / cost
+    ratio = lifetime * gain / (best - belief.rate)
+    return math.log(ratio) / distance if ratio > 1 else 0.0
+
+
+@inlined
+def _top_up_references(policy: PolicyTables, whole: float, best: float, pulls: float) -> float:
+    """Returns the share that was added."""
+    planned, requested = 0.0, 0.0
+    for arm in range(len(policy.arms)):
+        if policy.beliefs[arm].as_reference:
+            planned += policy.arms[arm].planned
+            requested += policy.beliefs[arm].as_reference
+    if not requested:
+        return 0.0
+    added = max(0.0, _REFERENCE_SHARE * whole - planned) / (1 - _REFERENCE_SHARE)
+    for arm in range(len(policy.arms)):
+        belief = policy.beliefs[arm]
+        share = added * belief.as_reference / requested
+        policy.arms[arm].planned += share
+        policy.shared[0].auto.spent += pulls * share / (whole + added) * (best - belief.rate)
+    return added

@@ -1,0 +1,1 @@
+"""The policies of the papers, each composed of a memory, an index and an exploration rule."""

@@ -1,0 +1,1 @@
+"""Joins rewards to the choices that they belong to, and remembers ids so that each counts once."""

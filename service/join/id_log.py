@@ -1,0 +1,97 @@
+"""An append-only log of ids, with a hash index that needs no deleting.
+
+Each entry links back to the previous one in its bucket. A chain simply ends where it reaches
+entries that are forgotten.
+"""
+
+from typing import Annotated, Any, NamedTuple
+
+from ...kernels.jit import inlined, kernel
+from ...kernels.tables import Record, Table
+
+SERVED, REWARD, VOID, SEEN = range(4)
+
+
+class Entry(Record):
+    key: int  # the hash of an id, and of its kind
+    time: float
+    value: float  # a choice's propensity, or a reward
+    back: Annotated[int, "<u4"]  # how far back the chain goes on; 0 ends it
+    version: Annotated[int, "<u4"]
+    arm: Annotated[int, "<i4"]
+    kind: Annotated[int, "u1"]
+    holdout: bool
+
+
+class Bounds(Record):
+    """Entries are numbered from the start of the experiment."""
+
+    first: int  # the oldest that is remembered
+    open: int  # the oldest whose window is open
+    end: int
+    top: int  # the one in row 0
+
+
+class Log(NamedTuple):
+    bounds: Table[Bounds]  # one row
+    entries: Table[Entry]
+    buckets: Any  # the newest entry in each, or -1
+
+
+@inlined
+def entry_at(log: Log, number: int) -> Entry:
+    return log.entries[number - log.bounds[0].top]
+
+
+@inlined
+def key_of(id_hash: int, kind: int) -> int:
+    """Choices, their rewards and the ids of rewards are apart. Applied twice, it undoes itself."""
+    return id_hash ^ (kind * 0x1E3779B97F4A7C15)
+
+
+@inlined
+def find(log: Log, key: int) -> int:
+    """The newest entry with this key, or -1."""
+    number = log.buckets[key & (len(log.buckets) - 1)]
+    while number >= log.bounds[0].first:
+        entry = entry_at(log, number)
+        if entry.key == key:
+            return number
+        number = number - entry.back if entry.back else -1
+    return -1
+
+
+@inlined
+def append(log: Log, key: int, kind: int, time: float, value: float) -> Entry:
+    """The caller has made room."""
+    bounds = log.bounds[0]
+    entry = entry_at(log, bounds.end)
+    entry.key, entry.kind, entry.time, entry.value = key, kind, time, value
+    entry.arm, entry.version, entry.holdout = 0, 0, False
+    _link(log, bounds.end)
+    bounds.end += 1
+    return entry
+
+
+@inlined
+def _link(log: Log, number: int) -> None:
+    entry = entry_at(log, number)
+    bucket = entry.key & (len(log.buckets) - 1)
+    previous = log.buckets[bucket]
+    entry.back = number - previous if previous >= log.bounds[0].first else 0
+    log.buckets[bucket] = number
+
+
+@kernel
+def reindex(log: Log) -> None:
+    """Fill new, empty buckets."""
+    for number in range(log.bounds[0].first, log.bounds[0].end):
+        _link(log, number)
+
+
+@kernel
+def drop_forgotten(log: Log) -> None:
+    bounds = log.bounds[0]
+    for row in range(bounds.end - bounds.first):
+        log.entries[row] = entry_at(log, bounds.first + row)  # pyright: ignore[reportIndexIssue]
+    bounds.top = bounds.first

@@ -1,0 +1,1 @@
+"""What the trials add up to: totals, and the lift over a holdout."""

@@ -1,0 +1,225 @@
+"""From format 1 to format 2.
+
+Format 1 stored its tables as bare bytes, so their layouts are written out here. One table held an
+arm's detector, monitor and policy; format 2 has tables for each.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from msgspec import json, msgpack
+
+from ....kernels.storage import store
+
+
+def _layout(fields: str, **nested: np.dtype) -> np.dtype:
+    """A field is `name`, `name:format` or `name:format[shape]`. By default it is a float64."""
+    parsed = re.findall(r"(\w+)(?::([\w?]+))?(\[\S+\])?", fields)
+    return np.dtype(
+        [
+            (name, nested.get(name, f"<{format or 'f8'}"), tuple(json.decode(shape or "[]")))
+            for name, format, shape in parsed
+        ],
+        align=True,
+    )
+
+
+_FINDING = _layout("at change before after statistic threshold change_ts head tail")
+_POINT = _layout("n total ts count squares")
+_TEST = _layout(
+    """kind:i8 rule:i8 delta length epsilon limit min_shift start n total found lower:i8 upper:i8
+    slope slack caution to_alarm valid_until cost_of_one cost_of_zero level dispersion steps
+    stepped origin rise fall count squares previous weight repeats held:i8""",
+    found=_FINDING,
+)
+_CASE = _layout(
+    """n total past_n[16] past_total[16] start_n start_total split_n split_total before_n
+    before_total suspect:? turned:? ts found""",
+    found=_FINDING,
+)
+_BELIEF = _layout("chance[9] n[9] total[9] changes:f4[9] rate new_n new_total")
+_ARM = _layout(
+    "live:? recent:u4 n total pending since preference owed weight planned test case belief",
+    test=_TEST,
+    case=_CASE,
+    belief=_BELIEF,
+)
+_INQUIRY = _layout(
+    """open:? ever_shared:? scope:i8 arm:i8 since rate factor alarm_n alarm_total doubted:? spent
+    trials updates idle"""
+)
+_MOMENTS = _layout("ts[16] at[16] trials latest pause rewards updates")
+_CYCLE = _layout(
+    """known:? disturbed:? hour:i8 hours:i8 days:i8 noise offsets squared_offsets trials[24]
+    rewards[24] waves:f4[22,7] fitted:f4[22] profile:f4[48]"""
+)
+_CORE = _layout(
+    """memory:i8 discount index:i8 scale log_log sharing exploration:i8 explore watchful:? random:u8
+    live:i8 t remembered chosen:i8 rotation:i8 leader:i8 oldest:i8 entries:i8 due unserved folded
+    typical prior_n prior_total changes inquiry moments cycle""",
+    inquiry=_INQUIRY,
+    moments=_MOMENTS,
+    cycle=_CYCLE,
+)
+_WINDOW_ENTRY = _layout("arm:i8 n total")
+_BOOKS = _layout(
+    """low span floor served trials ts next_sample judged:i8 chooses:? unbounded:? windowed:?
+    saw_zero:? warned:? holdout_trials holdout_reward other_trials other_reward"""
+)
+_TALLY = _layout(
+    "trials reward changed_at reset_at:i8 alarm_trials truth:i8 truth_trials truth_ts retest",
+    retest=_layout("alert:i8 verdict:i8 before after variance ratio n total left"),
+)
+_LEDGER_ENTRY = _layout("key:i8 time value back:u4 version:u4 arm:i4 kind:u1 holdout:?")
+
+_BELIEFS = 5  # `auto`'s `memory`
+_BGLR, _GAUSSIAN_GLR, _CUSUM, _PAGE_HINKLEY, _M_TEST = range(5)  # a test's `kind`
+
+# Below, `new=old` renames a field, and a bare name keeps it.
+_EVERY_DETECTOR = """start n total caution slack to_alarm dispersion.factor=dispersion
+    dispersion.steps=steps dispersion.squares=stepped"""
+_CUSUMS = "trials=n reference=origin rise fall"
+_DETECTORS = {
+    _BGLR: """trials=count lower upper slope valid_until cost_of_one cost_of_zero
+        last.rate=previous last.exposure=weight""",
+    _GAUSSIAN_GLR: """trials=n lower upper slope origin count squares last_value=previous
+        last_trials=weight repeats held""",
+    _CUSUM: _CUSUMS,
+    _PAGE_HINKLEY: _CUSUMS,
+    _M_TEST: "trials=n",
+}
+
+Columns = dict[str, Any]
+
+
+def upgrade(blobs: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
+    for name, blob in blobs:
+        kind, _, rest = name.partition("/")
+        if kind == "journal":
+            yield name, blob
+        elif kind == "experiment":
+            yield name, msgpack.encode(_experiment(msgpack.decode(blob)))
+        elif kind == "ledger":
+            segment = msgpack.decode(blob)
+            segment["entries"] = store(np.frombuffer(segment["entries"], _LEDGER_ENTRY))
+            yield f"ids/{rest}", msgpack.encode(segment)
+        else:
+            past = msgpack.decode(blob)
+            past["expected"] = past.pop("forecast")
+            yield "registry", msgpack.encode(past)
+
+
+def _experiment(old: dict[str, Any]) -> dict[str, Any]:
+    roster = old["roster"]
+    core, arms = np.frombuffer(roster["core"], _CORE), np.frombuffer(roster["arms"], _ARM)
+    books, tallies = np.frombuffer(old["books"], _BOOKS), np.frombuffer(roster["tallies"], _TALLY)
+    learner = {
+        **{key: roster[key] for key in ("names", "retired")},
+        **{key: old[key] for key in ("counts", "timeline", "allocation", "version", "alerts")},
+        "traffic": _table(
+            _take(
+                books, "low span unbounded windowed saw_zero warned served trials ts next_sample"
+            ),
+            _take(books, "trials=other_trials reward=other_reward", "groups.policy."),
+            _take(books, "trials=holdout_trials reward=holdout_reward", "groups.holdout."),
+        ),
+        "totals": _table(_take(tallies, "trials reward")),
+        "truths": _table(
+            _take(tallies, "state=truth ts=truth_ts trials=truth_trials alarm_trials")
+        ),
+        "monitor": _monitor(core, arms, tallies, roster["points"]) if len(arms) else None,
+        "policy": _policy(core, arms, roster["window"]) if books["chooses"][0] else None,
+    }
+    waiting = (arms["pending"] * books["windowed"][0]).astype(np.int64)
+    join = old["ledger"] and _join(old["ledger"], waiting, tallies)
+    return {"definition": old["definition"], "learner": learner, "join": join}
+
+
+def _monitor(core: Any, arms: Any, tallies: Any, points: bytes) -> dict[str, Any]:
+    test, case, retest = arms["test"], arms["case"], tallies["retest"]
+    inquiry = """open ever_shared stream=arm since rate factor alarm_n alarm_total
+        unconfirmed=doubted exposure=trials updates idle"""
+    moments = "ts at exposure=trials latest_ts=latest pause rewards updates"
+    evidence = (
+        "split_n split_total before_n before_total alarmed=suspect reversed=turned alarm_ts=ts"
+    )
+    retesting = "alert verdict before after variance log_ratio=ratio n total trials_left=left"
+    family = np.where(retest["variance"] > 0, crc32(b"gaussian"), crc32(b"bernoulli"))
+    return {
+        "shared": _table(
+            _take(core, "live"),
+            _take_all(core["cycle"], "cycle."),
+            _take(core["moments"], moments, "checkpoints."),
+            _take(core["inquiry"], inquiry, "attribution."),
+        ),
+        "streams": _table(
+            _take(arms, "live trials=n total"),
+            _take(tallies, "changed_at"),
+            _take_all(test["found"], "last_alarm."),
+            _take(case, "n total past_n past_total start_n start_total", "sums."),
+            _take(case, evidence, "evidence."),
+            _take_all(case["found"], "evidence.alarm."),
+            _take(retest, retesting, "retest."),
+            {"retest.family": family},
+        ),
+        "detectors": {
+            "states": _table(_detector_columns(test, points)),
+            "splits": store(np.frombuffer(points, _POINT).reshape(len(arms), -1)),
+        },
+    }
+
+
+def _detector_columns(test: Any, points: bytes) -> Columns:
+    columns = _take(test, f"{_EVERY_DETECTOR} {_DETECTORS[test['kind'][0]]}")
+    if test["kind"][0] == _GAUSSIAN_GLR:  # its first eight values wait in its last points
+        held = np.frombuffer(points, _POINT).reshape(len(test), -1)["n"][:, -8:]
+        waits = (np.arange(8) < test["held"][:, None]) & (test["count"][:, None] == 0)
+        columns["trials"] = test["n"] + (held * waits).sum(axis=1)
+    return columns
+
+
+def _policy(core: Any, arms: Any, window: bytes) -> dict[str, Any]:
+    own = "random.word=random live t remembered chosen leader trials_left=due pulls_left=unserved"
+    belief = "probability=chance n total changes rate new_n new_total"
+    return {
+        "shared": _table(
+            _take(core, own),
+            _take(core, "updated_at=folded typical prior_n prior_total changes", "auto."),
+            {"auto.spent": core["inquiry"]["spent"] * core["inquiry"]["open"]},
+            _take(core, "rotation oldest entries", "published."),
+        ),
+        "arms": _table(_take(arms, "live recent n total pending since preference weight")),
+        "beliefs": _table(_take(arms["belief"], belief)) if core["memory"][0] == _BELIEFS else None,
+        "window": store(np.frombuffer(window, _WINDOW_ENTRY)) if window else None,
+    }
+
+
+def _join(ledger: dict[str, Any], waiting: Any, tallies: Any) -> dict[str, Any]:
+    clocks = ledger["clocks"]
+    return {
+        **{key: ledger[key] for key in ("first", "open", "end")},
+        "time": {"by_source": clocks["by_source"], "skew_guard": clocks["present"]},
+        "closed_to": ledger["swept"],
+        "arms": _table({"waiting": waiting}, _take(tallies, "reset_at")),
+    }
+
+
+def _take(rows: Any, fields: str, prefix: str = "") -> Columns:
+    pairs = (field.partition("=") for field in fields.split())
+    return {prefix + new: rows[old or new] for new, _, old in pairs}
+
+
+def _take_all(rows: Any, prefix: str) -> Columns:
+    return {prefix + name: rows[name] for name in rows.dtype.names}
+
+
+def _table(*parts: Columns) -> Any:
+    columns = {name: column for part in parts for name, column in part.items()}
+    layout = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
+    rows = np.zeros(len(next(iter(columns.values()))), layout)
+    for name, column in columns.items():
+        rows[name] = column
+    return store(rows)
