@@ -152,6 +152,11 @@ def _algorithms(
     detector = _detector(detector_spec, policy and policy.detector, delta)
     scale = bounds or _ZERO_TO_ONE
     accepted = bounds or (_ZERO_TO_ONE if policy else (detector.low, detector.high))
+    if not detector.algorithm.family.rescalable and scale != _ZERO_TO_ONE:
+        if policy or accepted[0] < detector.low:
+            fix = "leave `range` out" if policy else f"start `range` at {detector.low:g} or above"
+            raise ValueError(f"{detector.name} cannot take rewards in {list(scale)}; {fix}")
+        scale = _ZERO_TO_ONE
     if min_shift:
         detector.settings["min_shift"] = min_shift / (scale[1] - scale[0])
     return Algorithms(policy, detector, accepted, scale)
