@@ -9,6 +9,7 @@ from .detector import Alarm as Alarm
 from .detector import Detector as Detector
 from .gaussian import GaussianGLR as GaussianGLR
 from .mtest import MTest as MTest
+from .poisson import PoissonGLR as PoissonGLR
 from .spec import build
 
 DETECTORS = {detector.name: detector for detector in Detector.__subclasses__()}

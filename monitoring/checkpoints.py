@@ -63,7 +63,8 @@ def _replace(values: Any, dropped: int, newest: float) -> None:
 @kernel
 def split_at(points: Checkpoints, streams: Table[Stream], ts: float) -> None:
     """Set what each stream showed before `ts`, and where what it shows after begins. Trials
-    between the two nearest checkpoints belong to neither side."""
+    between the two nearest checkpoints belong to neither side. Where `ts` is older than every
+    checkpoint, the oldest stands in for it."""
     first = before = after = _NOW
     for i in range(CHECKPOINTS - 1, -1, -1):
         after = i if points.ts[i] >= ts and points.at[i] > 0 else after

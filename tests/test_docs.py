@@ -36,7 +36,14 @@ def run(language, code, **options):
 
 
 @pytest.mark.parametrize(
-    "module", ["detectors.bglr", "detectors.gaussian", "detectors.spec", "policies.policy"]
+    "module",
+    [
+        "detectors.bglr",
+        "detectors.gaussian",
+        "detectors.poisson",
+        "detectors.spec",
+        "policies.policy",
+    ],
 )
 def test_docstrings(module):
     failed, attempted = doctest.testmod(import_module(f"driftarm.{module}"))

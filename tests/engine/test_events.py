@@ -165,3 +165,16 @@ def test_a_selection_keeps_its_events_whole_and_its_parts_small(events, size):
     rows = [row for p in parts for row in zip(p.values, p.arrivals, p.positions, strict=True)]
     assert rows == [(events[index][0], index, index + 1) for index in indexes]
     assert all(sum(map(len, part.values[:-1])) < size for part in parts)
+
+
+def test_a_monitor_has_no_policy_and_hands_its_means_to_one():
+    rig = Rig(mode="monitor", arms=["a", "b"])
+    rig.send(
+        {"arm": "a", "trials": 9000, "reward": 90}, {"arm": "b", "trials": 9000, "reward": 900}
+    )
+    assert rig.engine.experiments["e"].learner.store().policy is None
+    for mode in ("bandit", "monitor", "bandit"):
+        rig.send({"type": "configure", "mode": mode})
+        assert [arm.rate for arm in rig.status.arms] == pytest.approx([0.01, 0.1])
+        assert (rig.engine.experiments["e"].learner.policy is None) == (mode == "monitor")
+    assert rig.weights["b"] > 0.9

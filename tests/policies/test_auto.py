@@ -1,0 +1,100 @@
+"""`auto` on its own, with no monitor."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driftarm.kernels.tables import one_row, table
+from driftarm.policies import bandit, shares, step
+from driftarm.policies.auto import beliefs
+from driftarm.policies.auto.state import AutoShared, Belief
+from driftarm.policies.config import PolicyConfig
+from driftarm.policies.state import Arm
+
+PRIOR_N, PRIOR_TOTAL, P_CHANGE = 40.0, 4.0, 0.02
+
+
+def exact_filter(counts, trials):
+    """The expected mean after each count, with every run length kept."""
+
+    def log_beta(a, b):
+        return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+
+    runs = [(1.0, PRIOR_TOTAL, PRIOR_N - PRIOR_TOTAL)]
+    for count in counts:
+        runs = [(p * (1 - P_CHANGE), a, b) for p, a, b in runs]
+        runs.append((P_CHANGE, PRIOR_TOTAL, PRIOR_N - PRIOR_TOTAL))
+        after = [(p, a, b, a + count, b + trials - count) for p, a, b in runs]
+        runs = [(p * math.exp(log_beta(c, d) - log_beta(a, b)), c, d) for p, a, b, c, d in after]
+        whole = sum(p for p, _, _ in runs)
+        runs = [(p / whole, a, b) for p, a, b in runs]
+        yield sum(p * a / (a + b) for p, a, b in runs)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_eight_hypotheses_follow_the_exact_filter(seed):
+    counts = np.random.default_rng(seed).binomial(200, np.repeat([0.1, 0.05, 0.16], 40)).tolist()
+    auto = one_row(AutoShared, {"prior_n": PRIOR_N, "prior_total": PRIOR_TOTAL})[0]
+    belief, row, means = table(Belief, 1)[0], table(Arm, 1)[0], []
+    beliefs.start_from(belief, 0.0, 0.0)
+    for count in counts:
+        belief.new_n, belief.new_total = 200, count
+        beliefs._allow_for_change(auto, belief, P_CHANGE, 0.0)
+        beliefs._learn_new_trials(auto, belief)
+        beliefs._merge_closest(auto, belief)
+        beliefs._summarise(auto, belief, row)
+        means.append(belief.rate)
+    assert means == pytest.approx(list(exact_filter(counts, 200)), rel=0.02)
+
+
+def trained(means, trials=200_000.0):
+    _, policy = bandit.start(PolicyConfig(is_auto=True), len(means), 0)
+    for _ in range(10):
+        for arm, mean in enumerate(means):
+            if mean is not None:
+                step.learn(policy.tables, arm, mean * trials / 10, trials / 10, trials / 10)
+        step.plan(policy.tables)
+    return policy
+
+
+def test_a_close_arm_is_explored_and_a_hopeless_one_is_not():
+    best, close, hopeless = trained([0.03, 0.0298, 0.01], trials=20_000.0).weights()
+    assert best > close > 0.05 > 0.001 > hopeless > 0
+
+
+@pytest.mark.parametrize(("pulls", "granted"), [(500.0, True), (1e6, False)])
+def test_requested_pulls_are_granted_while_they_cost_little(pulls, granted):
+    policy = trained([0.03, 0.01])
+    step.request_pulls(policy.tables, 1, 0.0, pulls, 0.0)
+    step.plan(policy.tables)
+    assert (policy.weights()[1] > 0.1) == granted
+
+
+def test_references_get_a_quarter_of_the_traffic_until_the_allowance_is_spent():
+    policy = trained([0.03, 0.01, 0.01])
+    for arm, weight in ((1, 3.0), (2, 1.0)):
+        step.request_pulls(policy.tables, arm, 0.0, 0.0, weight)
+
+    def next_weights():
+        step.plan(policy.tables)
+        return policy.weights()
+
+    assert next_weights() == pytest.approx([0.75, 0.1875, 0.0625], abs=0.001)
+    plans = 1 + sum(next_weights()[0] < 0.9 for _ in range(30))
+    assert plans == math.ceil(0.0015 * 600_000 * 0.03 / (1000 * 0.25 * 0.02))
+    step.note_scope(policy.tables)
+    assert next_weights()[0] < 0.9
+
+
+@given(st.lists(st.none() | st.floats(0, 1), min_size=1, max_size=8), st.floats(0, 1))
+def test_shares_sum_to_one_keep_the_floor_and_are_even_for_new_arms(means, part):
+    policy, even = trained(means, trials=1000.0), 1 / len(means)
+    shares.adjust(policy.tables, part * even, False)
+    assert sum(policy.weights()) == pytest.approx(1)
+    assert min(policy.weights()) >= part * even - 1e-12
+    shares.adjust(policy.tables, 0.0, False)
+    new = [weight for weight, mean in zip(policy.weights(), means, strict=True) if mean is None]
+    assert new == pytest.approx([even] * len(new))
