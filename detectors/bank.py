@@ -145,8 +145,9 @@ def _adapt(algorithm: Algorithm, name: str) -> _Kernels:
     own_observe, own_statistic = algorithm.observe, algorithm.statistic
     own_detectable_shift = algorithm.detectable_shift
 
-    @closure(f"step_{name}")
-    def step(bank: Bank, stream: int, settings: Any, state: Any, seen: Observation) -> Any:
+    @closure(f"observe_{name}")
+    def observe(bank: Bank, stream: int, seen: Observation) -> Any:
+        settings, state = read_settings(bank.settings), read_state(bank.states[stream])
         state.trials += seen.trials
         found = own_observe(settings, state, bank.splits[stream], seen)
         if found is None:
@@ -154,17 +155,11 @@ def _adapt(algorithm: Algorithm, name: str) -> _Kernels:
         restart(bank, stream, 0.0)
         return found if abs(found.after - found.before) >= settings.min_shift else None
 
-    @closure(f"observe_{name}")
-    def observe(bank: Bank, stream: int, seen: Observation) -> Any:
-        settings, state = read_settings(bank.settings), read_state(bank.states[stream])
-        return step(bank, stream, settings, state, seen)
-
     @closure(f"scan_{name}")
     def scan(bank: Bank, stream: int, totals: Any, trials: Any, start: int) -> Any:
-        settings, state = read_settings(bank.settings), read_state(bank.states[stream])
         for i in range(start, len(totals)):
             count = trials[i] if len(trials) else 1.0
-            found = step(bank, stream, settings, state, Observation(totals[i], count, count, 0.0))
+            found = observe(bank, stream, Observation(totals[i], count, count, 0.0))
             if found is not None:
                 return i, found
         return None

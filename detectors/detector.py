@@ -48,10 +48,12 @@ class Detector:
     def update(self, value: float, trials: int = 1) -> Alarm | None:
         """Observe one value, or the sum of `trials` values."""
         plain = type(value) is float or type(value) is int
-        if not (plain and trials == 1 and self.low <= value <= self.high):
-            value, _ = check_sum("value", value, trials, self.low, self.high)
-        found = _banks().update.run(self.bank, value, trials)
-        return found and Alarm.of(found)
+        if plain and trials == 1 and self.low <= value and value <= self.high:
+            found = _banks().update.run(self.bank, value, 1.0)
+        else:
+            total, count = check_sum("value", value, trials, self.low, self.high)
+            found = _banks().update.run(self.bank, total, count)
+        return None if found is None else Alarm.of(found)
 
     def scan(self, values: ArrayLike, trials: ArrayLike | None = None) -> list[Alarm]:
         """Observe many values, or many sums. One bad value refuses them all."""

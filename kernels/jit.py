@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import sys
+import warnings
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.util import resolve_name
@@ -15,6 +16,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they need no reference counting.
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+# numba warns when one record's fields begin with another's, which is how ours inherit.
+warnings.filterwarnings("ignore", r"(?s).*has been considered a subtype of")
 
 
 def kernel(function: F) -> F:

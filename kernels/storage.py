@@ -6,16 +6,22 @@ field that is dropped, renamed or reshaped needs a migration; loading refuses to
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from msgspec import Struct, json
+from msgspec import Struct, json, msgpack
 
 from .tables import Record, as_bytes, table
 
+T = TypeVar("T")
+
+
+class Schema(str):
+    """A `_Layout` as JSON, which is quick to compare with the program's own."""
+
 
 class StoredTable(Struct, array_like=True, gc=False):
-    schema: str  # `_Schema` as JSON, which is quick to compare with the program's own
+    schema: Schema
     shape: tuple[int, ...]
     data: bytes
 
@@ -26,9 +32,35 @@ class _Field(Struct, array_like=True):
     shape: tuple[int, ...] = ()
 
 
-class _Schema(Struct):
+class _Layout(Struct):
     row_bytes: int
     fields: dict[str, _Field]  # those of a nested record are named "outer.inner"
+
+
+class Codec:
+    """MessagePack for values that hold stored tables.
+
+    Many tables have the same schema, so each refers to it by its number in `schemas`. That list
+    only grows, and must be stored with the values.
+    """
+
+    def __init__(self, schemas: list[str]) -> None:
+        self.schemas = schemas
+        self._by_number = list(map(Schema, schemas))
+        self._numbers = {schema: number for number, schema in enumerate(self._by_number)}
+
+    def encode(self, value: Any) -> bytes:
+        return msgpack.encode(value, enc_hook=self._number)
+
+    def decode(self, data: bytes, kind: type[T]) -> T:
+        return msgpack.decode(data, type=kind, dec_hook=lambda _, number: self._by_number[number])
+
+    def _number(self, schema: Schema) -> int:
+        if schema not in self._numbers:
+            self._numbers[schema] = len(self.schemas)
+            self._by_number.append(schema)
+            self.schemas.append(str(schema))
+        return self._numbers[schema]
 
 
 def store(rows: Any) -> StoredTable:
@@ -67,8 +99,8 @@ def _carried_fields(record: type[Record], schema: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=256)
-def _schema_of(dtype: np.dtype) -> str:
-    return json.encode(_Schema(dtype.itemsize, dict(_leaves(dtype)))).decode()
+def _schema_of(dtype: np.dtype) -> Schema:
+    return Schema(json.encode(_Layout(dtype.itemsize, dict(_leaves(dtype)))).decode())
 
 
 def _leaves(dtype: Any, prefix: str = "", start: int = 0) -> Iterator[tuple[str, _Field]]:
@@ -81,7 +113,7 @@ def _leaves(dtype: Any, prefix: str = "", start: int = 0) -> Iterator[tuple[str,
 
 @lru_cache(maxsize=256)
 def _flat_dtype(text: str) -> Any:
-    schema = json.decode(text, type=_Schema)
+    schema = json.decode(text.encode(), type=_Layout)
     fields = schema.fields.values()
     return np.dtype(
         {

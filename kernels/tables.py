@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Protocol, TypeVar, get_type_hints
 
+import numba
 import numpy as np
-
-from .jit import closure, fingerprint
+from numba.extending import intrinsic
 
 R = TypeVar("R", covariant=True)
 RecordType = TypeVar("RecordType", bound="Record")
@@ -68,13 +68,16 @@ def as_bytes(rows: Any) -> Any:
 
 def reader(record: type[RecordType]) -> Callable[[Any], RecordType]:
     """A kernel that takes an array of bytes, and gives the record at its start, in place."""
-    dtype, size = record.dtype, record.dtype.itemsize
+    if numba.config.DISABLE_JIT:  # pyright: ignore[reportAttributeAccessIssue]
+        return lambda data: data[: record.dtype.itemsize].view(record.dtype)[0]
+    kind = numba.from_dtype(record.dtype)
 
-    @closure(f"read_{record.__name__}_{fingerprint(record.__module__)}")
-    def read(data: Any) -> RecordType:
-        return data[:size].view(dtype)[0]
+    def cast_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        return builder.bitcast(array.data, context.get_value_type(kind))
 
-    return read
+    # numba's own `view` would check the sizes at every call.
+    return intrinsic(lambda _, data: (kind(data), cast_pointer))  # pyright: ignore
 
 
 def _fields(kind: type) -> dict[str, Any]:

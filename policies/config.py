@@ -10,6 +10,8 @@ from .auto.state import Constants
 from .published.state import GLOBAL_RESTART, LOCAL_RESTART, Tuning
 from .state import Settings
 
+AUTO_CONSTANTS = {name: getattr(Constants, name) for name in Constants.dtype.names or ()}
+
 
 @dataclass(frozen=True)
 class BanditProblem:

@@ -1,6 +1,6 @@
 """A bandit policy for Python programs: checked arguments over the kernels."""
 
-import math
+from math import inf, nan
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ class Policy:
     def choose(self, ts: float | None = None) -> int:
         """The arm to play. It counts as awaiting feedback until its `update`."""
         if ts is not None:
-            number("ts", ts, -math.inf)
+            number("ts", ts, -inf)
         arm = _choose.run(self._recommender.tables)
         return arm if arm >= 0 else _plan_and_choose.run(self._tables)
 
@@ -46,14 +46,13 @@ class Policy:
         self, arm: int, reward: float, trials: int = 1, ts: float | None = None
     ) -> Alarm | None:
         """Learn one reward, or the sum over `trials` pulls. Returns the arm's alarm, if any."""
-        if not (type(arm) is int and 0 <= arm < self.arms):
+        if not (type(arm) is int and arm >= 0 and arm < self.arms):
             arm = whole_number("arm", arm, 0, self.arms - 1)
-        if not (
-            (type(reward) is float or type(reward) is int) and trials == 1 and 0 <= reward <= 1
-        ):
-            reward, _ = check_sum("reward", reward, trials, 0, 1)
-        ts = math.nan if ts is None else number("ts", ts, -math.inf)
-        if _learn.run(self._tables, arm, reward, trials, ts):
+        plain, count = type(reward) is float or type(reward) is int, 1.0
+        if not (plain and trials == 1 and reward >= 0.0 and reward <= 1.0):
+            reward, count = check_sum("reward", reward, trials, 0, 1)
+        ts = nan if ts is None else number("ts", ts, -inf)
+        if _learn.run(self._tables, arm, reward, count, ts):
             return self._monitor and Alarm.of(self._monitor.last_alarm(arm))
         return None
 

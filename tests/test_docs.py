@@ -83,13 +83,20 @@ def test_the_commands_on_files(tmp_path):
 
 
 def test_every_link_leads_somewhere():
-    for file in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for file in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
         for target, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", file.read_text()):
             linked = file.parent / target if target else file
             assert linked.exists(), f"{file.name}: {target}"
             titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else [""]
             anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
             assert anchor in anchors, f"{file.name}: {target}#{anchor}"
+
+
+def test_the_walk_through_the_code_names_what_is_there():
+    places = re.findall(r"`([\w.]+)`\s+\(`([\w/]+\.py)`\)", page("code"))
+    assert len(places) >= 9
+    for name, file in places:
+        assert f"def {name.rpartition('.')[2]}(" in (ROOT / file).read_text(), name
 
 
 def test_the_event_examples_are_accepted():

@@ -13,6 +13,7 @@ from typing import Any
 from msgspec import Struct, field, msgpack
 
 from ...client.allocation import Allocation
+from ...kernels.storage import Codec
 from .. import limits
 from ..refusals import Refusal
 from . import events, snapshot
@@ -52,6 +53,8 @@ class _Registry(Struct):
     deleted: dict[str, tuple[int, int]] = field(default_factory=dict)
     #: The last `ExpectedPartitions`, for experiments that get a window later.
     expected: dict[str, list[int]] = field(default_factory=dict)
+    #: Those of the stored tables, which refer to them by number.
+    schemas: list[str] = field(default_factory=list)
 
 
 class Engine:
@@ -64,6 +67,7 @@ class Engine:
         self._out: list[Output] = []
         self._registry = _Registry()
         self._registry_changed = False
+        self._codec = Codec(self._registry.schemas)
         self._removed_keys: list[str] = []
         self._waiting: set[str] = set()  # these may want ticks
         self._ts = 0.0  # of the last event in a file
@@ -242,20 +246,23 @@ class Engine:
         """The stored keys that change, given the experiments that changed since the last save.
         None removes a key."""
         yield from ((key, None) for key in self._removed_keys)
+        schemas = len(self._registry.schemas)
         for name in sorted(names & self.experiments.keys()):
-            yield from snapshot.save(self.experiments[name]).items()
-        if self._registry_changed:
+            yield from snapshot.save(self.experiments[name], self._codec).items()
+        if self._registry_changed or len(self._registry.schemas) > schemas:
             yield _REGISTRY, msgpack.encode(self._registry)
         self._removed_keys, self._registry_changed = [], False
 
     def load(self, stored: Mapping[str, bytes]) -> None:
         if _REGISTRY in stored:
             self._registry = msgpack.decode(stored[_REGISTRY], type=_Registry)
+            self._codec = Codec(self._registry.schemas)
         for key in stored:
             if key.startswith(snapshot.EXPERIMENT):
                 name = key.removeprefix(snapshot.EXPERIMENT)
-                self.experiments[name] = snapshot.load(name, stored, self._out, self._cursor)
-                if self.experiments[name].wants_ticks:
+                experiment = snapshot.load(name, stored, self._codec, self._out, self._cursor)
+                self.experiments[name] = experiment
+                if experiment.wants_ticks:
                     self._waiting.add(name)
 
 

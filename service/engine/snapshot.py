@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
-from ..join.join import Join, StoredJoin
+from ...kernels.storage import Codec
+from ..join.join import Join, Segment, StoredJoin
 from .definition import Definition
 from .experiment import Experiment
 from .learner import Learner, StoredLearner
@@ -20,16 +21,16 @@ class _Snapshot(Struct):
     join: StoredJoin | None
 
 
-_decode = msgpack.Decoder(_Snapshot).decode
-
-
-def save(experiment: Experiment) -> dict[str, bytes | None]:
+def save(experiment: Experiment, codec: Codec) -> dict[str, bytes | None]:
     """The keys that have changed since the last save. None removes one."""
     learner = experiment.learner
     join, segments = experiment.join.store() if experiment.join else (None, {})
     snapshot = _Snapshot(learner.definition.model_dump_json(), learner.store(), join)
-    changes = {_segment_key(learner.name, number): data for number, data in segments.items()}
-    return changes | {EXPERIMENT + learner.name: msgpack.encode(snapshot)}
+    changes = {
+        _segment_key(learner.name, number): segment and codec.encode(segment)
+        for number, segment in segments.items()
+    }
+    return changes | {EXPERIMENT + learner.name: codec.encode(snapshot)}
 
 
 def size_of(experiment: Experiment) -> int:
@@ -44,13 +45,17 @@ def stored_keys(experiment: Experiment) -> list[str]:
     return [EXPERIMENT + name, *(_segment_key(name, number) for number in segments)]
 
 
-def load(name: str, stored: Mapping[str, bytes], out: list[Output], cursor: Cursor) -> Experiment:
-    snapshot = _decode(stored[EXPERIMENT + name])
+def load(
+    name: str, stored: Mapping[str, bytes], codec: Codec, out: list[Output], cursor: Cursor
+) -> Experiment:
+    snapshot = codec.decode(stored[EXPERIMENT + name], _Snapshot)
     learner = Learner(name, _definition(snapshot.definition), out, snapshot.learner)
     experiment = Experiment(learner, out, cursor)
     if snapshot.join:
         experiment.join = Join()
-        experiment.join.load(snapshot.join, lambda number: stored[_segment_key(name, number)])
+        experiment.join.load(
+            snapshot.join, lambda n: codec.decode(stored[_segment_key(name, n)], Segment)
+        )
     return experiment
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import Struct, msgpack
+from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from ...kernels import storage
@@ -36,7 +36,7 @@ class StoredJoin(Struct):
     arms: StoredTable
 
 
-class _Segment(Struct):
+class Segment(Struct):
     start: int
     entries: StoredTable
     early: dict[int, tuple[Source, bytes]]
@@ -226,17 +226,17 @@ class Join:
     def unsaved_bytes(self) -> int:
         return (self._bounds.end - self._saved // SEGMENT * SEGMENT) * Entry.dtype.itemsize
 
-    def store(self) -> tuple[StoredJoin, dict[int, bytes | None]]:
+    def store(self) -> tuple[StoredJoin, dict[int, Segment | None]]:
         """Also returns the segments that have changed, or are gone."""
         first, open, end, top = self._bounds
-        segments: dict[int, bytes | None] = dict.fromkeys(self.stored_segments(first))
+        segments: dict[int, Segment | None] = dict.fromkeys(self.stored_segments(first))
         for segment in range(max(first, self._saved) // SEGMENT, -(-end // SEGMENT)):
             numbers = range(max(first, segment * SEGMENT), min(end, (segment + 1) * SEGMENT))
             rows = self.tables.log.entries[numbers.start - top : numbers.stop - top]
             rows = grown(Entry, rows, len(rows))
             rows["back"] = 0  # the index is rebuilt on loading
             early = {n: self._early[n] for n in numbers if n in self._early} if self._early else {}
-            segments[segment] = msgpack.encode(_Segment(numbers.start, storage.store(rows), early))
+            segments[segment] = Segment(numbers.start, storage.store(rows), early)
         self._saved, self._stored_from = end, first // SEGMENT
         arms = storage.store(self.tables.arms)
         return StoredJoin(first, open, end, self._time, self.closed_to, arms), segments
@@ -245,7 +245,7 @@ class Join:
         stop = -(-self._saved // SEGMENT) + 1 if before is None else before // SEGMENT
         return range(self._stored_from, stop)
 
-    def load(self, stored: StoredJoin, read_segment: Callable[[int], bytes]) -> None:
+    def load(self, stored: StoredJoin, read_segment: Callable[[int], Segment]) -> None:
         first, end, log = stored.first, stored.end, self.tables.log
         self._time, self.closed_to = stored.time, stored.closed_to
         self._saved, self._stored_from = end, first // SEGMENT
@@ -253,7 +253,7 @@ class Join:
         log.bounds[0] = (first, stored.open, end, first)
         log.entries.resize(end - first, refcheck=False)
         for number in range(first // SEGMENT, -(-end // SEGMENT)):
-            segment = msgpack.decode(read_segment(number), type=_Segment)
+            segment = read_segment(number)
             rows = storage.load(Entry, segment.entries)[max(0, first - segment.start) :]
             start = max(0, segment.start - first)
             as_bytes(log.entries[start : start + len(rows)])[:] = as_bytes(rows)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec import msgpack
 
 from driftarm.kernels import storage
 from driftarm.kernels.tables import Record, grown, table
@@ -32,7 +31,8 @@ def stored():
     rows = table(record(**FIELDS), 2, 3)
     for name, value in VALUES.items():
         rows[name][1, 2] = value
-    return msgpack.decode(msgpack.encode(storage.store(rows)), type=storage.StoredTable)
+    data = (codec := storage.Codec([])).encode(storage.store(rows))
+    return storage.Codec(codec.schemas).decode(data, storage.StoredTable)
 
 
 @given(st.permutations(list(FIELDS)))

@@ -12,7 +12,7 @@ from zlib import crc32
 import numpy as np
 from msgspec import json, msgpack
 
-from ....kernels.storage import store
+from ....kernels.storage import Codec, store
 
 
 def _layout(fields: str, **nested: np.dtype) -> np.dtype:
@@ -96,20 +96,21 @@ Columns = dict[str, Any]
 
 
 def upgrade(blobs: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
+    codec, past = Codec([]), {}
     for name, blob in blobs:
         kind, _, rest = name.partition("/")
         if kind == "journal":
             yield name, blob
         elif kind == "experiment":
-            yield name, msgpack.encode(_experiment(msgpack.decode(blob)))
+            yield name, codec.encode(_experiment(msgpack.decode(blob)))
         elif kind == "ledger":
             segment = msgpack.decode(blob)
             segment["entries"] = store(np.frombuffer(segment["entries"], _LEDGER_ENTRY))
-            yield f"ids/{rest}", msgpack.encode(segment)
+            yield f"ids/{rest}", codec.encode(segment)
         else:
             past = msgpack.decode(blob)
             past["expected"] = past.pop("forecast")
-            yield "registry", msgpack.encode(past)
+    yield "registry", msgpack.encode(past | {"schemas": codec.schemas})
 
 
 def _experiment(old: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,61 @@
+"""Fitting the `multiscale` threshold.
+
+A stream's excess is the most by which any split's score ever exceeds its scale penalty. A
+threshold has a false-alarm rate of δ where it equals the excess that a share δ of steady streams
+reach. A good penalty makes that quantile alike for all rates and lengths.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ...detectors import BGLR
+from ...detectors.thresholds import BASE, PER_LOG_DELTA, RARITY_RELIEF
+
+_RATES, _LENGTHS = (0.02, 0.1, 0.5), (10**3, 10**5)
+_DELTAS = (0.1, 0.03, 0.01, 0.003, 1e-3, 1e-4)
+_MOST_STREAMS = 300_000
+_FEWEST_BEYOND = 20  # streams above a quantile, for it to count as measured
+_LOWEST = BASE + 0.1  # a δ below 1 cannot ask for a lower threshold
+
+
+class Quantile(NamedTuple):
+    rate: float
+    length: int
+    delta: float
+    excess: float
+
+
+def highest_excess(values: np.ndarray) -> float:
+    """Found with the detector itself, by raising its threshold until it stays silent."""
+    excess = _LOWEST
+    while alarms := BGLR(math.exp((BASE - excess - 1e-9) / PER_LOG_DELTA)).scan(values):
+        excess += alarms[0].statistic - alarms[0].threshold + 1e-9
+    return excess
+
+
+def measure(samples: float, seed: int) -> Iterator[Quantile]:
+    random = np.random.default_rng(seed)
+    for rate, length in product(_RATES, _LENGTHS):
+        streams = min(_MOST_STREAMS, int(samples / length))
+        excesses = [highest_excess(1.0 * (random.random(length) < rate)) for _ in range(streams)]
+        for delta in _DELTAS:
+            if streams * delta >= _FEWEST_BEYOND:
+                yield Quantile(rate, length, delta, float(np.quantile(excesses, 1 - delta)))
+
+
+def fit(quantiles: list[Quantile]) -> dict[str, float]:
+    """Least squares give the weights, and a term for each length takes up what the penalty
+    leaves. `BASE` is then the lowest that covers every quantile."""
+    rate, length, delta, excess = np.array(quantiles).T
+    terms = np.c_[-np.log(delta), -((1 - 2 * rate) ** 4)]
+    by_length = length[:, None] == np.unique(length)
+    weights = np.linalg.lstsq(np.c_[terms, by_length], excess)[0][:2]
+    return {
+        "BASE": float((excess - terms @ weights).max()),
+        "PER_LOG_DELTA": float(weights[0]),
+        "RARITY_RELIEF": RARITY_RELIEF + float(weights[1]),
+    }
