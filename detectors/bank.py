@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 from zlib import crc32
 
+import numpy as np
 from msgspec import Struct
 
 from ..kernels import storage
@@ -90,7 +91,7 @@ def _state_record(bank: Bank) -> type[State]:
 
 
 def _typed(record: type[Record], data: Any) -> Any:
-    return data.ravel().view(record.dtype)
+    return np.frombuffer(data, record.dtype)
 
 
 def _untyped(rows: Any) -> Any:
@@ -158,7 +159,7 @@ def _adapt(algorithm: Algorithm, name: str) -> _Kernels:
     @closure(f"scan_{name}")
     def scan(bank: Bank, stream: int, totals: Any, trials: Any, start: int) -> Any:
         for i in range(start, len(totals)):
-            count = trials[i] if len(trials) else 1.0
+            count = 1.0 if trials is None else trials[i]
             found = observe(bank, stream, Observation(totals[i], count, count, 0.0))
             if found is not None:
                 return i, found
@@ -220,7 +221,7 @@ update = Direct(_update)
 
 @threaded
 def next_alarm(bank: Bank, totals: Any, trials: Any, start: int) -> tuple[int, Detection] | None:
-    """Observe from index `start` up to an alarm. Empty `trials` means one for each total."""
+    """Observe from index `start` up to an alarm. `trials` is None if each total is of one."""
     return _scan(_read_settings(bank.settings).kind, bank, 0, totals, trials, start)
 
 

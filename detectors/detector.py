@@ -10,8 +10,6 @@ from numpy.typing import ArrayLike
 from .interface import Algorithm, Detection
 from .spec import MAX_TRIALS, check_sum
 
-_ONE_EACH = np.empty(0)
-
 
 @dataclass(frozen=True, slots=True)
 class Alarm:
@@ -58,8 +56,8 @@ class Detector:
     def scan(self, values: ArrayLike, trials: ArrayLike | None = None) -> list[Alarm]:
         """Observe many values, or many sums. One bad value refuses them all."""
         totals = _as_floats("values", values)
-        counts = _ONE_EACH if trials is None else _as_floats("trials", trials)
-        self._check_all(totals, None if trials is None else counts)
+        counts = None if trials is None else _as_floats("trials", trials)
+        self._check_all(totals, counts)
         alarms, index = [], -1
         while result := _banks().next_alarm(self.bank, totals, counts, index + 1):
             index, found = result

@@ -14,6 +14,8 @@ import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+JIT_IS_OFF: bool = numba.config.DISABLE_JIT  # pyright: ignore[reportAttributeAccessIssue]
+
 # Kernels allocate nothing, so they need no reference counting.
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -96,7 +98,7 @@ class Direct(Generic[F]):
 
     def __init__(self, function: F) -> None:
         self._kernel: Any = function
-        self.run = cast(F, self._first_run) if hasattr(function, "compile") else function
+        self.run = function if JIT_IS_OFF else cast(F, self._first_run)
 
     def _first_run(self, *arguments: Any) -> Any:
         hints = self._kernel.py_func.__annotations__.values()

@@ -7,6 +7,8 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
+from .jit import JIT_IS_OFF
+
 R = TypeVar("R", covariant=True)
 RecordType = TypeVar("RecordType", bound="Record")
 
@@ -22,12 +24,14 @@ class Record:
 
     dtype: ClassVar[np.dtype]
     defaults: ClassVar[np.ndarray]
+    has_defaults: ClassVar[bool]  # other than 0
 
     def __init_subclass__(cls) -> None:
         cls.dtype = np.dtype((np.record, _dtype_of(cls)))  # for attribute access outside the JIT
         cls.defaults = np.zeros((), cls.dtype)
         for name, hint in _fields(cls).items():
             cls.defaults[name] = getattr(cls, name, getattr(hint, "defaults", 0))
+        cls.has_defaults = any(cls.defaults.tobytes())
 
 
 class Table(Protocol[R]):
@@ -41,7 +45,7 @@ class Table(Protocol[R]):
 def table(record: type[Record], *shape: int) -> Any:
     """Rows that hold the record's defaults."""
     rows = np.zeros(shape, record.dtype)
-    if any(record.defaults.tobytes()):
+    if record.has_defaults:
         rows[...] = record.defaults
     return rows
 
@@ -57,18 +61,19 @@ def one_row(record: type[Record], values: dict[str, Any]) -> Any:
 def grown(record: type[Record], rows: Any, length: int) -> Any:
     """A copy of `rows`, with new ones added up to `length`."""
     longer = table(record, length, *rows.shape[1:])
-    as_bytes(longer)[: rows.nbytes] = as_bytes(rows)  # numpy would copy field by field
+    if len(rows):  # as bytes, since numpy would copy field by field
+        as_bytes(longer)[: rows.nbytes] = as_bytes(rows)
     return longer
 
 
 def as_bytes(rows: Any) -> Any:
     """The rows' memory, as a flat array."""
-    return rows.ravel().view(np.uint8)
+    return np.frombuffer(rows, np.uint8)
 
 
 def reader(record: type[RecordType]) -> Callable[[Any], RecordType]:
     """A kernel that takes an array of bytes, and gives the record at its start, in place."""
-    if numba.config.DISABLE_JIT:  # pyright: ignore[reportAttributeAccessIssue]
+    if JIT_IS_OFF:
         return lambda data: data[: record.dtype.itemsize].view(record.dtype)[0]
     kind = numba.from_dtype(record.dtype)
 

@@ -83,17 +83,3 @@ def choose(bandit: Bandit) -> int:
     if policy.must_plan_to_choose(bandit.policy):
         plan(bandit)
     return policy.choose(bandit.policy)
-
-
-# For calls from Python, where each table that is passed, and each value returned, takes time
-
-
-@kernel
-def choose_as_planned(tables: PolicyTables) -> int:
-    """Returns -1 if a `plan` must come first."""
-    return -1 if policy.must_plan_to_choose(tables) else policy.choose(tables)
-
-
-@kernel
-def learn_and_tell_alarm(bandit: Bandit, arm: int, total: float, trials: float, ts: float) -> bool:
-    return learn(bandit, arm, total, trials, ts).alarmed

@@ -7,15 +7,35 @@ import numpy as np
 
 from ..detectors import Alarm
 from ..detectors.spec import check_sum, number, whole_number
-from ..kernels.jit import Direct
+from ..kernels.jit import Direct, kernel
+from ..kernels.pinning import Pinned, unpin, write
 from . import bandit
+from .bandit import Bandit
 from .catalog import make_config
 from .config import BanditProblem, PolicyConfig
 
 MAX_ARMS = 100_000
 
-_choose, _learn = Direct(bandit.choose_as_planned), Direct(bandit.learn_and_tell_alarm)
-_plan, _plan_and_choose = Direct(bandit.plan), Direct(bandit.choose)
+
+@Direct
+@kernel
+def _write(tables: Bandit, memory: Any) -> int:
+    return write(tables, memory)
+
+
+@Direct
+@kernel
+def _choose(pinned: Pinned[Bandit]) -> int:
+    return bandit.choose(unpin(pinned))
+
+
+@Direct
+@kernel
+def _learn(pinned: Pinned[Bandit], arm: int, total: float, trials: float, ts: float) -> bool:
+    return bandit.learn(unpin(pinned), arm, total, trials, ts).alarmed
+
+
+_plan = Direct(bandit.plan)
 
 
 class Policy:
@@ -39,8 +59,7 @@ class Policy:
         """The arm to play. It counts as awaiting feedback until its `update`."""
         if ts is not None:
             number("ts", ts, -inf)
-        arm = _choose.run(self._recommender.tables)
-        return arm if arm >= 0 else _plan_and_choose.run(self._tables)
+        return _choose.run(self._pinned)
 
     def update(
         self, arm: int, reward: float, trials: int = 1, ts: float | None = None
@@ -52,20 +71,30 @@ class Policy:
         if not (plain and trials == 1 and reward >= 0.0 and reward <= 1.0):
             reward, count = check_sum("reward", reward, trials, 0, 1)
         ts = nan if ts is None else number("ts", ts, -inf)
-        if _learn.run(self._tables, arm, reward, count, ts):
+        if _learn.run(self._pinned, arm, reward, count, ts):
             return self._monitor and Alarm.of(self._monitor.last_alarm(arm))
         return None
 
     def weights(self) -> np.ndarray:
         """Each arm's share of the next pulls. All are above 0, and they sum to 1."""
         copy = self._recommender.copy()  # looking must not move the policy
-        _plan.run(self._tables._replace(policy=copy.tables))
+        _plan.run(self._pinned.tables._replace(policy=copy.tables))
         return np.array(copy.weights())
 
     def reset(self) -> None:
         """Start again, as a new policy with the same seed would."""
         self._monitor, self._recommender = bandit.start(self._config, self.arms, self._seed)
-        self._tables = bandit.tables_of(self._monitor, self._recommender)
+        self._pin()
+
+    def _pin(self) -> None:
+        self._pinned = Pinned.of(bandit.tables_of(self._monitor, self._recommender), _write.run)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_pinned"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._pin()
 
 
 def make_policy(spec: str, arms: int, seed: int | None = None, **options: Any) -> Policy:

@@ -1,8 +1,9 @@
 """The kernels that pass each trial from the join to the results, the monitor and the policy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...kernels.jit import inlined, kernel
+from ...kernels.pinning import Pinned, unpin, write
 from ...kernels.tables import Record, Table
 from ...monitoring import step as monitor
 from ...policies import bandit, shares
@@ -44,10 +45,22 @@ class Parts(NamedTuple):
 
 
 @kernel
+def pin(parts: Parts, memory: Any) -> int:
+    return write(parts, memory)
+
+
+@kernel
 def count(
-    parts: Parts, arm: int, reward: float, trials: float, ts: float, holdout: bool, current: bool
+    pinned: Pinned[Parts],
+    arm: int,
+    reward: float,
+    trials: float,
+    ts: float,
+    holdout: bool,
+    current: bool,
 ) -> int:
     """Add `trials` of an arm to the results. They are learnt from only if they are `current`."""
+    parts = unpin(pinned)
     traffic = parts.traffic[0]
     traffic.trials, traffic.ts = traffic.trials + trials, ts
     scaled = (reward - traffic.low * trials) / traffic.span
@@ -70,8 +83,7 @@ def count(
 
 @kernel
 def count_served(
-    traffic: Table[Traffic],
-    tables: PolicyTables,
+    pinned: Pinned[Parts],
     join: JoinTables,
     id_hash: int,
     time: float,
@@ -84,15 +96,16 @@ def count_served(
     """For a choice or an exposure."""
     if not windows.note_served(join, id_hash, time, window, arm, propensity, version, holdout):
         return REPEAT
-    traffic[0].served += 1
+    traffic, tables = unpin(pinned).traffic[0], unpin(pinned).bandit.policy
+    traffic.served += 1
     if policy.exists(tables):
         policy.serve(tables, arm)
-    return _routine_duty(traffic[0], tables)
+    return _routine_duty(traffic, tables)
 
 
 @kernel
 def count_closed(
-    parts: Parts, join: JoinTables, watermark: float, window: float, shift: float
+    pinned: Pinned[Parts], join: JoinTables, watermark: float, window: float, shift: float
 ) -> tuple[int, int]:
     """Close windows up to the watermark, or up to a duty. Returns that duty, and its arm."""
     while True:
@@ -102,17 +115,19 @@ def count_closed(
         if trial.arm == windows.UNMATCHED:
             return UNMATCHED, 0
         ts = trial.time - shift
-        duty = count(parts, trial.arm, trial.reward, 1.0, ts, trial.holdout, trial.current)
+        duty = count(pinned, trial.arm, trial.reward, 1.0, ts, trial.holdout, trial.current)
         if duty:
             return duty, trial.arm
+    parts = unpin(pinned)
     if monitor.is_stalled(parts.bandit.monitor, watermark - shift - window - parts.traffic[0].ts):
         return bandit.conclude(parts.bandit), 0
     return NOTHING, 0
 
 
 @kernel
-def allocate(parts: Parts, floor: float) -> int:
+def allocate(pinned: Pinned[Parts], floor: float) -> int:
     """Plan the shares of the traffic. Returns the arm that looks best."""
+    parts = unpin(pinned)
     bandit.plan(parts.bandit)
     return shares.adjust(parts.bandit.policy, floor, _hears_only_clicks(parts.traffic[0], 2))
 

@@ -19,7 +19,7 @@ def describe(experiment: Experiment) -> Status:
     learner = experiment.learner
     names, retired, definition = learner.arms.names, learner.arms.retired, learner.definition
     estimates = np.empty((len(names), 4))
-    _estimate.run(learner.parts.bandit, *learner.algorithms.scale, estimates)
+    _estimate.run(learner.parts.tables.bandit, *learner.algorithms.scale, estimates)
     columns = (learner.totals.trials.tolist(), learner.totals.rewards.tolist(), estimates.tolist())
     arms = [
         ArmStatus(name, name not in retired, int(trials), _plain(reward), *estimated)

@@ -227,18 +227,9 @@ class Experiment:
         version: int,
         holdout: bool,
     ) -> int:
-        parts = self.learner.parts
+        parts, tables, window = self.learner.parts, join.tables, self.window
         return _count_served.run(
-            parts.traffic,
-            parts.bandit.policy,
-            join.tables,
-            hash_id(id),
-            time,
-            self.window,
-            arm,
-            propensity,
-            version,
-            holdout,
+            parts, tables, hash_id(id), time, window, arm, propensity, version, holdout
         )
 
     def _act(self, duty: int, arm: int, ts: float) -> None:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from ...client.allocation import Allocation
 from ...kernels import storage
 from ...kernels.jit import Direct
+from ...kernels.pinning import Pinned
 from ...kernels.storage import StoredTable
 from ...kernels.tables import table
 from ...monitoring.monitor import Change, Monitor, StoredMonitor
@@ -27,7 +28,8 @@ from .status import Counts
 from .timeline import Timeline
 from .truth import TruthScores
 
-_allocate, _conclude = Direct(counting.allocate), Direct(bandit.conclude)
+_pin, _allocate = Direct(counting.pin), Direct(counting.allocate)
+_conclude = Direct(bandit.conclude)
 
 
 class StoredLearner(Struct):
@@ -162,7 +164,7 @@ class Learner:
 
     def conclude(self) -> None:
         """Publish any alarm that waits for its scope, on the evidence so far."""
-        if scope := _conclude.run(self.parts.bandit):
+        if scope := _conclude.run(self.parts.tables.bandit):
             self._publish_changes(scope)
 
     @property
@@ -237,7 +239,7 @@ class Learner:
     def _gather_parts(self) -> None:
         """For the kernels. Needed whenever a part may have replaced a table."""
         tables = bandit.tables_of(self.monitor, self.policy)
-        self.parts = Parts(self.traffic, self.totals.table, tables)
+        self.parts = Pinned.of(Parts(self.traffic, self.totals.table, tables), _pin.run)
 
     def _write_off_pending(self, slots: list[int]) -> None:
         """Without a window, rewards that never came would stay pending."""

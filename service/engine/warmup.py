@@ -13,6 +13,7 @@ def warm_up() -> None:
         {"arm": "a", "reward": 1, "id": 1},
         {"arm": "a", "reward": 0, "trials": 10**6},
         {"arm": "a", "reward": 10**6, "trials": 10**6},
+        {"type": "configure", "policy": "ucb"},
         window,
         {"type": "choose", "id": 2, "ts": 1e9},
         {"type": "choose", "id": 2},

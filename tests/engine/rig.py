@@ -31,7 +31,8 @@ def contents(tables):
 
 def state_of(engine):
     return {name: msgspec.json.encode(engine.status(name)) for name in engine.experiments}, {
-        name: contents(experiment.learner.parts) for name, experiment in engine.experiments.items()
+        name: contents(experiment.learner.parts.tables)
+        for name, experiment in engine.experiments.items()
     }
 
 

@@ -40,7 +40,7 @@ def test_the_fit_finds_a_known_line():
 @pytest.mark.parametrize(
     ("arguments", "line"),
     [
-        ("auto --scenarios 2 --candidates 2", "in use: 0.27"),
+        ("auto --scenarios 2 --candidates 2", "lead = "),
         ("multiscale --samples 1e6", "BASE = "),
     ],
 )

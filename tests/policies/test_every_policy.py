@@ -1,6 +1,8 @@
 """What holds for all policies."""
 
+import copy
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -101,7 +103,7 @@ def test_a_bad_update_raises_and_changes_nothing(name, arguments, word):
     policy = make(name)
     with pytest.raises(ValueError, match=word):
         policy.update(*arguments)
-    assert contents(policy._tables) == contents(make(name)._tables)
+    assert contents(policy._pinned.tables) == contents(make(name)._pinned.tables)
 
 
 def test_a_bad_parameter_raises(name):
@@ -121,6 +123,13 @@ def test_a_bad_parameter_raises(name):
             make_policy(f"{name}:{option}", arms=3)
     with pytest.raises(ValueError, match="arms"):
         make_policy(name, arms=0)
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_goes_on_alike_and_apart(name, clone):
+    play(policy := make(name), (0.9, 0.1, 0.5), 300)
+    other = clone(policy)
+    assert play(other, (0.1, 0.5, 0.9), 300) == play(policy, (0.1, 0.5, 0.9), 300)
 
 
 def test_looking_at_the_weights_changes_nothing(name):
