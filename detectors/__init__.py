@@ -12,7 +12,11 @@ from .mtest import MTest as MTest
 from .poisson import PoissonGLR as PoissonGLR
 from .spec import build
 
-DETECTORS = {detector.name: detector for detector in Detector.__subclasses__()}
+DETECTORS = {
+    each.name: each
+    for each in list(globals().values())
+    if isinstance(each, type) and issubclass(each, Detector) and each is not Detector
+}
 
 
 def make_detector(spec: str, **options: Any) -> Detector:

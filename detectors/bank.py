@@ -17,9 +17,16 @@ from ..kernels.storage import StoredTable
 from ..kernels.tables import Record, as_bytes, grown, one_row, reader, table
 from . import DETECTORS
 from .detector import Detector
-from .interface import Algorithm, Detection, Family, Observation, Settings, Split, State
+from .interface import Algorithm, Detection, Observation, Settings, Split, State
+from .spec import one_of
 
-_ALGORITHMS = [detector.algorithm for detector in DETECTORS.values()]
+
+def code_of(name: str) -> int:
+    """A detector's or a family's number in kernels. It is the same in every release."""
+    return crc32(name.encode())
+
+
+_ALGORITHMS = {code_of(name): detector.algorithm for name, detector in DETECTORS.items()}
 _KEPT_AT_RESTART = State.dtype.fields["trials"][1]  # pyright: ignore[reportOptionalSubscript]
 
 
@@ -34,16 +41,11 @@ class StoredBank(Struct):
     splits: StoredTable
 
 
-def family_code(family: Family) -> int:
-    """A number that stays the same from release to release, so that it can be stored."""
-    return crc32(family.name.encode())
-
-
 def new(detector: Detector, streams: int, splits: int) -> Bank:
     algorithm = detector.algorithm
     common = {
-        "kind": list(DETECTORS).index(detector.name),
-        "family": family_code(algorithm.family),
+        "kind": code_of(one_of("detector", detector.name, DETECTORS)),
+        "family": code_of(algorithm.family.name),
         "scores_likelihood": algorithm.scores_likelihood,
     }
     return Bank(
@@ -83,7 +85,7 @@ def load(empty: Bank, stored: StoredBank) -> Bank:
 
 
 def _kind(bank: Bank) -> int:
-    return int.from_bytes(bank.settings.data[:8], "little")  # the first field of `Settings`
+    return np.frombuffer(bank.settings, Settings.dtype, 1)["kind"].item()
 
 
 def _state_record(bank: Bank) -> type[State]:
@@ -102,13 +104,13 @@ _read_settings, _read_state = reader(Settings), reader(State)
 
 
 @inlined
-def restart(bank: Bank, stream: int, caution: float) -> None:
-    """Forget the stream so far. Until the next restart, the threshold is raised by `caution`."""
+def restart(bank: Bank, stream: int, threshold_offset: float) -> None:
+    """Forget the stream so far. The offset raises the threshold until the next restart."""
     state = _read_state(bank.states[stream])
     state.start += state.trials
     for byte in range(_KEPT_AT_RESTART, bank.states.shape[1]):
         bank.states[stream, byte] = 0
-    state.caution = caution
+    state.threshold_offset = threshold_offset
 
 
 @inlined
@@ -185,12 +187,12 @@ def _switch(method: str, cases: dict[int, Any]) -> Callable[..., Any]:
 
 _KINDS = {
     kind: _adapt(algorithm, f"{kind}_{fingerprint(__name__)}")
-    for kind, algorithm in enumerate(_ALGORITHMS)
+    for kind, algorithm in _ALGORITHMS.items()
 }
 _observe, _scan, _statistic, _detectable_shift = (_switch(m, _KINDS) for m in _Kernels._fields)
 
 # Those of `Family`, each with a family's code as its first argument.
-_FAMILIES = {family_code(algorithm.family): algorithm.family for algorithm in _ALGORITHMS}
+_FAMILIES = {code_of(each.family.name): each.family for each in _ALGORITHMS.values()}
 variance = _switch("variance", _FAMILIES)
 divergence = _switch("divergence", _FAMILIES)
 log_ratio = _switch("log_ratio", _FAMILIES)

@@ -58,7 +58,7 @@ def _evaluate(
     mean, dispersion, rule = state.total / state.n, state.dispersion.factor, settings.rule
     state.cost_of_one = -math.log(mean) if mean > 0 else _SURPRISE
     state.cost_of_zero = -math.log(1 - mean) if mean < 1 else _SURPRISE
-    base = threshold(rule, state.n, settings.delta) + state.caution
+    base = threshold(rule, state.n, settings.delta) + state.threshold_offset
     # A split's penalty falls as its window grows. So the slack is reckoned for windows that are
     # `ahead` samples longer and for the rarest rewards, and holds only that long.
     entropy = mean * state.cost_of_one + (1 - mean) * state.cost_of_zero

@@ -1,8 +1,9 @@
 """A detector for Python programs: checked input, and alarms as values."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +25,8 @@ class Alarm:
 
     @classmethod
     def of(cls, found: Detection) -> "Alarm":
-        return cls(round(found.at), round(found.change), *map(float, found[2:6]))
+        figures = (found.before, found.after, found.statistic, found.threshold)
+        return cls(round(found.at), round(found.change), *map(float, figures))
 
 
 class Detector:
@@ -37,7 +39,7 @@ class Detector:
     seasonal = True
 
     def __init__(self, splits: int, **settings: float) -> None:
-        """`settings` are fields of the algorithm's `Settings`."""
+        """It keeps a table of `splits` rows. `settings` are fields of its `Settings` record."""
         self.settings = settings
         self.splits = splits
         self.low, self.high = self.algorithm.family.low, self.algorithm.family.high
@@ -72,6 +74,13 @@ class Detector:
     def reset(self) -> None:
         """Start again, as a new detector would."""
         self.bank = _banks().new(self, 1, self.splits)
+
+    def adjusted(self, **settings: float) -> Self:
+        """A new detector like this one, but with these settings."""
+        detector = copy(self)
+        detector.settings = self.settings | settings
+        detector.reset()
+        return detector
 
     def splits_within(self, budget: int) -> int:
         """How many splits the detector keeps for each stream of a monitor, where room is short."""

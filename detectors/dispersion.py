@@ -5,8 +5,8 @@ from ..kernels.tables import Record
 from .interface import Dispersion
 
 _MEMORY = 500.0  # counts
-_DOUBT = 10.0  # an estimate from k counts is raised by the factor 1 + _DOUBT / (k + 2)
-_OUTLIER = 12.0  # a step is capped at this many times the estimate, since it may be a real change
+_INFLATION = 10.0  # an estimate from k counts is raised by the factor 1 + _INFLATION / (k + 2)
+_OUTLIER = 12.0  # times the estimate; a larger square may be a real change, so is capped
 
 
 class LastCount(Record):
@@ -24,9 +24,9 @@ def note_count(
     last.rate, last.exposure = rate, exposure
     if last_exposure == 0 or variance <= 0:
         return
-    step = (rate - last_rate) ** 2 / (variance * (1 / exposure + 1 / last_exposure))
-    keep = min(1.0, _MEMORY / (dispersion.steps + 1))
-    dispersion.squares = keep * (dispersion.squares + min(step, _OUTLIER * dispersion.factor))
-    dispersion.steps = keep * (dispersion.steps + 1)
-    estimate = (dispersion.squares + 1) / (dispersion.steps + 1)
-    dispersion.factor = max(1.0, estimate * (1 + _DOUBT / (dispersion.steps + 2)))
+    square = (rate - last_rate) ** 2 / (variance * (1 / exposure + 1 / last_exposure))
+    keep = min(1.0, _MEMORY / (dispersion.differences + 1))
+    dispersion.squares = keep * (dispersion.squares + min(square, _OUTLIER * dispersion.factor))
+    dispersion.differences = keep * (dispersion.differences + 1)
+    estimate = (dispersion.squares + 1) / (dispersion.differences + 1)
+    dispersion.factor = max(1.0, estimate * (1 + _INFLATION / (dispersion.differences + 2)))

@@ -32,7 +32,7 @@ class Detection(NamedTuple):
 class Settings(Record):
     """What a detector's options set. Each detector adds its own fields."""
 
-    kind: int  # its place in the catalogue
+    kind: int  # the code of its name
     family: int
     scores_likelihood: bool
     min_shift: float
@@ -42,8 +42,8 @@ class Dispersion(Record):
     """How much more a stream's counts vary than its family allows."""
 
     factor: float = 1.0
-    steps: float  # from one count to the next
-    squares: float  # of those steps, in units of the family's variance
+    differences: float  # between one count and the next
+    squares: float  # of those differences, in units of the family's variance
 
 
 class State(Record):
@@ -57,7 +57,7 @@ class State(Record):
     trials: float  # since the restart; the bank counts them
     n: float  # their exposure
     total: float  # their sum
-    caution: float  # to be added to the threshold
+    threshold_offset: float  # to be added to the threshold
     slack: float  # while above 0, the statistic is at least this far below the threshold
     to_alarm: float  # trials until a suspected change would alarm, or 0
 

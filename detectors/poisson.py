@@ -20,7 +20,7 @@ from .interface import (
 from .spec import number
 from .thresholds import MULTISCALE, exceeds_min_shift, scale_penalty, threshold
 
-_FEWEST_STEPS = 8  # from count to count, before the dispersion is known well enough to alarm
+_FEWEST_DIFFERENCES = 8  # before the dispersion is known well enough to alarm
 _STEEP = 4.0  # times the mean so far
 
 
@@ -62,19 +62,19 @@ def _observe(
         state.ceiling += exposure * _divergence(total / exposure, state.total / state.n)
     hull.extend(state, splits, total, exposure, ts, state.trials - trials, 0.0)
     # After a steep rise the mean so far is much too low a variance, and the rise would pass for
-    # noise. So the last two counts set a floor.
-    variance = max(state.total / state.n, (total / exposure + state.last.rate) / 2 / _STEEP)
+    # noise. So the last two counts set a floor. It stays above 0, so that zeros count as calm.
+    variance = max(state.total / state.n, (total / exposure + state.last.rate) / 2 / _STEEP, 1e-9)
     note_count(state.dispersion, state.last, total, exposure, variance)
     dispersion = state.dispersion.factor
-    base = threshold(MULTISCALE, state.n, settings.delta) + state.caution
-    if state.ceiling < base * dispersion or state.dispersion.steps < _FEWEST_STEPS:
+    base = threshold(MULTISCALE, state.n, settings.delta) + state.threshold_offset
+    if state.ceiling < base * dispersion or state.dispersion.differences < _FEWEST_DIFFERENCES:
         return None
     best, highest, limit, state.ceiling = -1, 0.0, 0.0, 0.0
     for side in range(2):
         for i in hull.vertices(state, splits, side):
             ratio, tail = _score(state, splits[i]), state.n - splits[i].n
             state.ceiling, score = max(state.ceiling, ratio), ratio / dispersion
-            # At a mean of a half the penalty is at its highest, which suits counts of any size.
+            # A mean of 0.5 turns off the penalty's relief for rare rewards.
             needed = base + scale_penalty(state.n, tail, min(splits[i].n, tail), 0.5)
             stands_out = score >= needed and (best < 0 or score - needed > highest - limit)
             if stands_out and exceeds_min_shift(settings, state, splits[i], score):

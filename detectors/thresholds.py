@@ -8,7 +8,7 @@ from .interface import Settings, Split, State, means_around
 PRACTICAL, PROVED, MULTISCALE = range(3)
 RULES = {"multiscale": MULTISCALE, "practical": PRACTICAL, "proved": PROVED}
 
-# The constants of `multiscale`. `python -m driftarm.lab.tuning multiscale` fits them again.
+# The constants of `multiscale`. `python -m driftarm.lab.tuning multiscale` fits all but the third.
 BASE, PER_LOG_DELTA = 3.9, 1.15
 PER_LOG_SCALE, RARITY_RELIEF = 1.25, 0.8
 

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
+from numba.core import config
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-JIT_IS_OFF: bool = numba.config.DISABLE_JIT  # pyright: ignore[reportAttributeAccessIssue]
+JIT_IS_OFF: bool = config.DISABLE_JIT  # pyright: ignore[reportAttributeAccessIssue]
 
 # Kernels allocate nothing, so they need no reference counting.
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}

@@ -16,9 +16,10 @@ UNDECIDED, ONE_STREAM, ALL_STREAMS = range(3)  # the scope of an alarm
 
 _SURE, _LIKELY = 6.0, 4.0  # log likelihood ratios
 _MODEST = math.log(1.55)
-_CAUTION = math.log(10)  # each restart would spend δ again; this makes it a tenth
+_THRESHOLD_OFFSET = math.log(10)  # each restart would spend δ again; this makes it a tenth
 _FEWEST_REWARDS = 5.0  # that a stream's earlier trials must be worth, for it to be a reference
 _LONGEST = 1500.0  # rewards' worth of trials
+_MOST_WORTH = 10.0  # rewards, of one trial; else a few large counts would end the wait
 _SHORTEST_PAUSE = 15.0
 _LONGEST_SECONDS = 12 * 3600.0
 
@@ -105,7 +106,7 @@ def weigh(monitor: MonitorTables, ts: float, must_decide: bool) -> int:
 
 
 @kernel
-def patience(monitor: MonitorTables) -> float:
+def idle_timeout(monitor: MonitorTables) -> float:
     """Seconds without any observation after which an open attribution will get no clearer."""
     return min(max(_SHORTEST_PAUSE, 3 * monitor.shared[0].checkpoints.pause), _LONGEST_SECONDS)
 
@@ -193,7 +194,7 @@ def _variance_to_mean(monitor: MonitorTables, rate: float) -> float:
 @inlined
 def _is_overdue(attribution: Attribution, ts: float, all_observed: bool) -> bool:
     longest = _LONGEST if all_observed else 4 * _LONGEST
-    many_trials = attribution.exposure * attribution.rate > longest
+    many_trials = attribution.exposure * min(attribution.rate, _MOST_WORTH) > longest
     return many_trials or ts - attribution.since > _LONGEST_SECONDS
 
 
@@ -208,5 +209,5 @@ def _close(monitor: MonitorTables, scope: int) -> int:
         if scope == ALL_STREAMS or evidence.alarmed:
             sums.start_n, sums.start_total = evidence.split_n, evidence.split_total
         if scope == ALL_STREAMS:
-            bank.restart(monitor.detectors, stream, _CAUTION)
+            bank.restart(monitor.detectors, stream, _THRESHOLD_OFFSET)
     return scope

@@ -22,7 +22,7 @@ from .verdicts import VERDICTS
 STREAM_SPLITS = 40
 
 _reset = Direct(step.reset)
-_patience, _note_alarm = Direct(attribution.patience), Direct(attribution.note_alarm)
+_idle_timeout, _note_alarm = Direct(attribution.idle_timeout), Direct(attribution.note_alarm)
 
 
 class Change(NamedTuple):
@@ -116,15 +116,15 @@ class Monitor:
         return bool(self.tables.shared["attribution"]["open"][0])
 
     @property
-    def patience(self) -> float:
+    def idle_timeout(self) -> float:
         """Seconds without observations for which an alarm would still wait for its scope."""
-        return _patience.run(self.tables) if self.is_attributing else 0.0
+        return _idle_timeout.run(self.tables) if self.is_attributing else 0.0
 
     def pass_idle(self, seconds: float) -> bool:
         """True once no alarm should wait any longer."""
         idle = self.tables.shared["attribution"]["idle"]
         idle += seconds
-        return idle[0] > self.patience
+        return idle[0] > self.idle_timeout
 
     def changes(self, scope: int) -> list[Change]:
         """Those of the attribution that has just closed with this scope."""
@@ -146,7 +146,7 @@ class Monitor:
             change.alarm.change_ts
         )
         retest = streams[change.stream].retest
-        verdicts.begin(retest, alert, change.alarm, bank.family_code(family), family.high)
+        verdicts.begin(retest, alert, change.alarm, bank.code_of(family.name), family.high)
 
     def end_retests(self, stream: int | None) -> Iterator[tuple[int, str]]:
         """One stream's, or all. Yields each alert's number, and its verdict as it stands."""
@@ -156,7 +156,7 @@ class Monitor:
             yield int(retests["alert"][row]), VERDICTS[retests["verdict"][row]]
         retests["alert"] = 0
 
-    def take_up_reversals(self, ts: float) -> None:
+    def attribute_reversals(self, ts: float) -> None:
         """After `changes`, open the attribution of any alarm that undid an earlier one. The
         stream's next observation would do that too, but none may come."""
         for stream in self.tables.streams["evidence"]["reversed"].nonzero()[0].tolist():

@@ -93,18 +93,18 @@ def _close_day(cycle: DailyCycle) -> None:
     mean /= weights
     # Where in their hour the trials lie: at its start for hourly counts, all over it for events.
     centre = cycle.offsets / trials
-    blur = cycle.squared_offsets / trials - centre**2
+    offset_variance = cycle.squared_offsets / trials - centre**2
     day = cycle.days % DAYS
     for k in range(HARMONICS):
-        pace = 2 * math.pi * (k + 1) / HOURS
+        frequency = 2 * math.pi * (k + 1) / HOURS
         cosine = sine = 0.0
         for slot in range(HOURS):
             if cycle.trials[slot] > 0:
                 excess = cycle.rewards[slot] / cycle.trials[slot] / mean - 1
                 excess *= _weight(cycle, slot, rewards / trials)
-                cosine += excess * math.cos(pace * (slot + centre))
-                sine += excess * math.sin(pace * (slot + centre))
-        gain = 2 / HOURS * math.exp(pace**2 * blur / 2)
+                cosine += excess * math.cos(frequency * (slot + centre))
+                sine += excess * math.sin(frequency * (slot + centre))
+        gain = 2 / HOURS * math.exp(frequency**2 * offset_variance / 2)
         cycle.waves[2 * k, day], cycle.waves[2 * k + 1, day] = gain * cosine, gain * sine
     cycle.days += 1
     cycle.noise += (2 * variance / HOURS**2 - cycle.noise) / min(cycle.days, DAYS)
@@ -151,7 +151,8 @@ def _fit(cycle: DailyCycle) -> bool:
 
 @kernel
 def _typical(cycle: DailyCycle, wave: int, days: int) -> float:
-    """The median over the days. Two days that disagree are believed only where they overlap."""
+    """The median over the days. If the two middle values differ by more than noise, it is the
+    value between them that is nearest 0."""
     low, high = -math.inf, math.inf
     for day in range(days):
         value, below, above = cycle.waves[wave, day], 0, 0

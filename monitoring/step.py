@@ -101,14 +101,14 @@ def _retest(
     row, dispersion = monitor.streams[stream], bank.dispersion(monitor.detectors, stream)
     ended = verdicts.add(row.retest, total, trials, exposure, dispersion)
     if bank.scores_likelihood(monitor.detectors):
-        verdicts.check_the_past(row.retest, row.evidence.alarm, dispersion)
+        verdicts.check_short_baseline(row.retest, row.evidence.alarm, dispersion)
     return ended
 
 
 @inlined
 def is_stalled(monitor: MonitorTables, quiet_seconds: float) -> bool:
     """Whether an attribution is open, and should not wait any longer after such a pause."""
-    return monitor.shared[0].attribution.open and quiet_seconds > attribution.patience(monitor)
+    return monitor.shared[0].attribution.open and quiet_seconds > attribution.idle_timeout(monitor)
 
 
 @kernel

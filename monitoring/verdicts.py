@@ -11,7 +11,7 @@ UNKNOWN, CONFIRMED, REFUTED = range(3)
 VERDICTS = ("unknown", "confirmed", "refuted")
 
 _SURE = 4.0  # log likelihood ratio
-_EXAGGERATION = 1.3  # standard errors: an alarm picks the moment when a change looks largest
+_SELECTION_BIAS = 1.3  # standard errors: an alarm picks the moment when a change looks largest
 _LONGEST = 30  # times the trials that the alarm took
 
 
@@ -41,7 +41,7 @@ def begin(retest: Retest, alert: int, alarm: Detection, family: int, highest: fl
     else:  # half a reward in one more trial keeps the means off their bounds
         before = (min(highest, before) * head + 0.5) / (head + 1)
         after = (min(highest, after) * tail + 0.5) / (tail + 1)
-    excess = (after - before) * min(0.5, _EXAGGERATION / math.sqrt(2 * alarm.statistic))
+    excess = (after - before) * min(0.5, _SELECTION_BIAS / math.sqrt(2 * alarm.statistic))
     if tail < head:  # with no change, the mean of both sides is the best guess
         after -= excess
         before += (after - before) * tail / (head + tail)
@@ -64,7 +64,7 @@ def add(retest: Retest, total: float, trials: float, exposure: float, dispersion
 
 
 @kernel
-def check_the_past(retest: Retest, alarm: Detection, dispersion: float) -> None:
+def check_short_baseline(retest: Retest, alarm: Detection, dispersion: float) -> None:
     """Where the past was the short side, the fresh trials will resemble "after" in any case.
     To stay confirmed, the past must then stand out from them by more than it took to alarm."""
     if retest.verdict == CONFIRMED and alarm.head < alarm.tail and retest.variance == 0:

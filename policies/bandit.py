@@ -20,21 +20,21 @@ class Bandit(NamedTuple):
     policy: PolicyTables
 
 
-def tables_of(watcher: Monitor | None, recommender: Recommender | None) -> Bandit:
+def tables_of(monitor: Monitor | None, recommender: Recommender | None) -> Bandit:
     return Bandit(
-        watcher.tables if watcher else NO_MONITOR, recommender.tables if recommender else NO_POLICY
+        monitor.tables if monitor else NO_MONITOR, recommender.tables if recommender else NO_POLICY
     )
 
 
 def start(config: PolicyConfig, arms: int, seed: int | None) -> tuple[Monitor | None, Recommender]:
     """The parts of a bandit that has seen nothing, with all its arms live."""
-    watcher = Monitor(config.detector, config.restarts_all) if config.detector else None
+    monitor = Monitor(config.detector, config.restarts_all) if config.detector else None
     recommender = Recommender.new(config, seed)
-    for part in filter(None, (watcher, recommender)):
+    for part in filter(None, (monitor, recommender)):
         part.grow(arms)
         part.set_live([True] * arms)
     _reset_policy(recommender.tables, arms)
-    return watcher, recommender
+    return monitor, recommender
 
 
 @kernel
@@ -46,13 +46,21 @@ def _reset_policy(tables: PolicyTables, arms: int) -> None:
 @inlined
 def learn(bandit: Bandit, arm: int, total: float, trials: float, ts: float) -> Report:
     """Take the summed reward of `trials` pulls. `ts` is NaN if they have no time."""
+    return learn_scaled(bandit, arm, total, total, trials, ts)
+
+
+@inlined
+def learn_scaled(
+    bandit: Bandit, arm: int, total: float, scaled: float, trials: float, ts: float
+) -> Report:
+    """The monitor gets `total`, and the policy gets the same reward as `scaled` to [0, 1]."""
     report = Report(trials, False, False, UNDECIDED, False)
     if monitor.exists(bandit.monitor):
         report = monitor.observe(bandit.monitor, arm, total, trials, ts)
     if policy.exists(bandit.policy):
         if report.new_baseline:
             policy.note_new_baseline(bandit.policy)
-        policy.learn(bandit.policy, arm, total, trials, report.exposure)
+        policy.learn(bandit.policy, arm, scaled, trials, report.exposure)
         if report.alarmed:
             policy.note_alarm(bandit.policy, arm)
         if report.scope != UNDECIDED:

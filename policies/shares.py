@@ -17,7 +17,7 @@ def adjust(policy: PolicyTables, floor: float, even: bool) -> int:
         if row.live:
             above = (row.weight - floor) / spare if row.weight > floor else 0.0
             row.weight = floor + max(0.0, 1 - floor * live) * above
-    return _surest(policy)
+    return _best_arm(policy)
 
 
 @kernel
@@ -36,20 +36,20 @@ def _give_new_arms_even_shares(policy: PolicyTables) -> None:
         for row in policy.arms:
             row.weight *= left / known if row.n > 0 else 1.0
     else:
-        policy.arms[_surest(policy)].weight += left - known
+        policy.arms[_best_arm(policy)].weight += left - known
 
 
 @kernel
-def _surest(policy: PolicyTables) -> int:
-    """The live arm whose mean is most surely high."""
-    best, surest = -1, -1.0
+def _best_arm(policy: PolicyTables) -> int:
+    """The live arm whose mean has the highest lower bound."""
+    best, highest = -1, -1.0
     for arm in range(len(policy.arms)):
         row = policy.arms[arm]
-        sure = _lower_bound(row.total, row.n) if row.n > 0 else -0.5
+        bound = _lower_bound(row.total, row.n) if row.n > 0 else -0.5
         if row.live and (
-            sure > surest or (sure == surest and row.weight > policy.arms[best].weight)
+            bound > highest or (bound == highest and row.weight > policy.arms[best].weight)
         ):
-            best, surest = arm, sure
+            best, highest = arm, bound
     return best
 
 

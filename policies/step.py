@@ -1,4 +1,4 @@
-"""A policy's interface for kernels. Only this module tells `auto` from the published policies."""
+"""A policy's interface for kernels. Each passes on to `auto`, or to the published policies."""
 
 from ..kernels.jit import inlined, kernel
 from . import pulls, weights
@@ -74,13 +74,13 @@ def note_alarm(policy: PolicyTables, arm: int) -> None:
 def note_scope(policy: PolicyTables) -> None:
     """It is settled which arms an alarm concerns, so the request for references has ended."""
     weights.make_stale(policy)
-    auto.renew_allowance(policy)
+    if _is_auto(policy):
+        auto.renew_allowance(policy)
 
 
 @kernel
 def note_new_baseline(policy: PolicyTables) -> None:
     """Exposure is weighted differently from now on."""
-    auto.renew_allowance(policy)
     if _is_auto(policy):
         auto.note_new_baseline(policy)
 

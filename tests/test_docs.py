@@ -94,7 +94,7 @@ def test_every_link_leads_somewhere():
 
 def test_the_walk_through_the_code_names_what_is_there():
     places = re.findall(r"`([\w.]+)`\s+\(`([\w/]+\.py)`\)", page("code"))
-    assert len(places) >= 9
+    assert len(places) >= 14
     for name, file in places:
         assert f"def {name.rpartition('.')[2]}(" in (ROOT / file).read_text(), name
 

@@ -29,13 +29,15 @@ def fit_auto(
 
 @app.command("multiscale")
 def fit_multiscale(
-    samples: Annotated[float, Option(min=1e6, help="For each rate and length of stream.")] = 1e9,
+    samples: Annotated[float, Option(min=1e6, help="For each rate and length of stream.")] = 7e8,
     seed: Seed = 0,
 ) -> None:
     """Fit the `multiscale` threshold to simulated steady streams."""
-    quantiles = list(multiscale.measure(samples, seed))
-    for rate, length, delta, excess in quantiles:
-        print(f"rate {rate:<6g} length {length:<7,} δ {delta:<7g} needs {excess:.2f}")
+    quantiles = []
+    for quantile in multiscale.measure(samples, seed):
+        quantiles.append(quantile)
+        rate, length, delta, excess = quantile
+        print(f"rate {rate:<6g} length {length:<7,} δ {delta:<7g} needs {excess:.2f}", flush=True)
     fitted = multiscale.fit(quantiles)
     _show(fitted, {name: getattr(thresholds, name) for name in fitted})
 

@@ -44,7 +44,7 @@ def _piecewise_problem(random: np.random.Generator) -> Scenario:
 
 
 def regret(constants: dict[str, float], scenarios: list[Scenario]) -> float:
-    """The geometric mean over the scenarios. All constants meet the same luck."""
+    """The geometric mean over the scenarios. Every call uses the same random numbers."""
 
     def of_one(scenario: Scenario) -> float:
         runs = max(1, _STEPS // scenario.horizon)

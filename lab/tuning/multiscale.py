@@ -17,7 +17,7 @@ from ...detectors.thresholds import BASE, PER_LOG_DELTA, RARITY_RELIEF
 
 _RATES, _LENGTHS = (0.02, 0.1, 0.5), (10**3, 10**5)
 _DELTAS = (0.1, 0.03, 0.01, 0.003, 1e-3, 1e-4)
-_MOST_STREAMS = 300_000
+_MOST_STREAMS, _PILOT = 300_000, 200
 _FEWEST_BEYOND = 20  # streams above a quantile, for it to count as measured
 _LOWEST = BASE + 0.1  # a δ below 1 cannot ask for a lower threshold
 
@@ -29,9 +29,9 @@ class Quantile(NamedTuple):
     excess: float
 
 
-def highest_excess(values: np.ndarray) -> float:
-    """Found with the detector itself, by raising its threshold until it stays silent."""
-    excess = _LOWEST
+def highest_excess(values: np.ndarray, floor: float = _LOWEST) -> float:
+    """Found with the detector itself, by raising its threshold from `floor` until it is silent."""
+    excess = floor
     while alarms := BGLR(math.exp((BASE - excess - 1e-9) / PER_LOG_DELTA)).scan(values):
         excess += alarms[0].statistic - alarms[0].threshold + 1e-9
     return excess
@@ -41,7 +41,11 @@ def measure(samples: float, seed: int) -> Iterator[Quantile]:
     random = np.random.default_rng(seed)
     for rate, length in product(_RATES, _LENGTHS):
         streams = min(_MOST_STREAMS, int(samples / length))
-        excesses = [highest_excess(1.0 * (random.random(length) < rate)) for _ in range(streams)]
+        excesses, floor = [], _LOWEST
+        for stream in range(streams):
+            if stream == _PILOT:  # only the highest matter, and a floor spares most their rescans
+                floor = float(np.quantile(excesses, 0.75))
+            excesses.append(highest_excess(1.0 * (random.random(length) < rate), floor))
         for delta in _DELTAS:
             if streams * delta >= _FEWEST_BEYOND:
                 yield Quantile(rate, length, delta, float(np.quantile(excesses, 1 - delta)))

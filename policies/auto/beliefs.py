@@ -113,7 +113,9 @@ def _learn_new_trials(auto: AutoShared, belief: Belief) -> None:
     for h in range(HYPOTHESES + 1):
         ones, trials = auto.prior_total + belief.total[h], auto.prior_n + belief.n[h]
         likelihood = (
-            _log_rise(ones, total) + _log_rise(trials - ones, n - total) - _log_rise(trials, n)
+            _log_rising(ones, total)
+            + _log_rising(trials - ones, n - total)
+            - _log_rising(trials, n)
         )
         belief.probability[h] = math.log(belief.probability[h] + 1e-300) + likelihood
         highest = max(highest, belief.probability[h])
@@ -127,8 +129,9 @@ def _learn_new_trials(auto: AutoShared, belief: Belief) -> None:
 
 
 @inlined
-def _log_rise(x: float, step: float) -> float:
-    """ln Γ(x + step) − ln Γ(x) + step by Stirling's series, for x ≥ 1. The steps cancel above."""
+def _log_rising(x: float, step: float) -> float:
+    """ln Γ(x + step) − ln Γ(x) + step by Stirling's series, for x ≥ 1. The last term cancels in
+    the caller."""
     if step == 0:
         return 0.0
     x = max(x, 0.5)

@@ -28,7 +28,7 @@ def plan(policy: PolicyTables, pulls: float) -> float:
         row, belief = policy.arms[arm], policy.beliefs[arm]
         if row.live and belief.rate < best:
             wanted = _worth_pulling(constants, shared.auto, belief, best, lifetime)
-            # Beliefs leave a failing arm before a detector is sure. Users want the alert, too.
+            # A failing arm would be dropped before its detector alarms, so cheap requests count.
             for requested in (belief.to_alarm, belief.to_verdict):
                 if requested * (best - belief.rate) < allowance:
                     wanted = max(wanted, requested)

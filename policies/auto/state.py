@@ -15,8 +15,8 @@ class Constants(Record):
     per_seen_change: float = 0.3  # and for each one that has been seen
     unseen: float = 0.86  # the share of the assumed changes that hypotheses count without evidence
     drift: float = 0.002  # the variance of slow drift, for each change that is expected
-    prior_shape: float = 4.0  # a changed arm's rate has a spread of its mean over the root of this
-    optimism: float = 0.63  # and a mean this far from the typical arm's towards the best arm's
+    prior_shape: float = 4.0  # the prior of a changed arm's rate has a deviation of mean / √this
+    optimism: float = 0.63  # its mean lies this far from the typical arm's towards the best arm's
     surprise: float = 6.0  # squared standard errors at which new trials call for new weights
     lifetime: float = 0.27  # a finding is taken to pay for this share of the time so far
     to_sharpen: float = 1.1  # scales the pulls that sharpen a hypothesis

@@ -56,6 +56,7 @@ def renew_allowance(policy: PolicyTables) -> None:
 @inlined
 def note_new_baseline(policy: PolicyTables) -> None:
     """What looked like changes was the time of day, and the arms' means are only roughly right."""
+    renew_allowance(policy)
     policy.shared[0].auto.changes = 0.0
     for belief in policy.beliefs:
         beliefs.weaken(belief)

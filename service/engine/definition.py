@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from copy import deepcopy
 from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -130,7 +129,12 @@ class Algorithms(NamedTuple):
     policy: PolicyConfig | None  # a monitor has none
     detector: Detector
     accepted: tuple[float, float]  # the lowest and the highest reward
-    scale: tuple[float, float]  # the rewards that the detector and the policy see as 0 and 1
+    scale: tuple[float, float]  # the rewards that the policy and the lift see as 0 and 1
+    monitor_scale: tuple[float, float]  # the same, unless the detector needs rewards as they are
+
+    @property
+    def ranges(self) -> tuple[tuple[float, float], ...]:
+        return self.accepted, self.scale, self.monitor_scale
 
     @property
     def restarts_all(self) -> bool:
@@ -152,26 +156,24 @@ def _algorithms(
     detector = _detector(detector_spec, policy and policy.detector, delta)
     scale = bounds or _ZERO_TO_ONE
     accepted = bounds or (_ZERO_TO_ONE if policy else (detector.low, detector.high))
-    if not detector.algorithm.family.rescalable and scale != _ZERO_TO_ONE:
-        if policy or accepted[0] < detector.low:
-            fix = "leave `range` out" if policy else f"start `range` at {detector.low:g} or above"
-            raise ValueError(f"{detector.name} cannot take rewards in {list(scale)}; {fix}")
-        scale = _ZERO_TO_ONE
+    monitor_scale = scale if detector.algorithm.family.rescalable else _ZERO_TO_ONE
+    if monitor_scale != scale and accepted[0] < detector.low:
+        raise ValueError(f"with {detector.name}, `range` must start at {detector.low:g} or above")
     if min_shift:
-        detector.settings["min_shift"] = min_shift / (scale[1] - scale[0])
-    return Algorithms(policy, detector, accepted, scale)
+        detector = detector.adjusted(min_shift=min_shift / (monitor_scale[1] - monitor_scale[0]))
+    return Algorithms(policy, detector, accepted, scale, monitor_scale)
 
 
 def _detector(spec: str | None, own: Detector | None, delta: float | None) -> Detector:
-    """The one that `spec` names, or else one like the policy's own, or else BGLR."""
-    detector = make_detector(spec) if spec else deepcopy(own) or BGLR()
-    if delta is not None:
-        if "delta" not in detector.settings:
-            raise ValueError(f"`delta` does not apply to {type(detector).__name__}")
-        if spec and parse_spec(spec)[1].get("delta", delta) != delta:
-            raise ValueError(f"`delta` is {delta}, but the detector is {spec!r}")
-        detector.settings["delta"] = delta
-    return detector
+    """The one that `spec` names, or else the policy's own, or else BGLR."""
+    detector = make_detector(spec) if spec else own or BGLR()
+    if delta is None:
+        return detector
+    if "delta" not in detector.settings:
+        raise ValueError(f"`delta` does not apply to {type(detector).__name__}")
+    if spec and parse_spec(spec)[1].get("delta", delta) != delta:
+        raise ValueError(f"`delta` is {delta}, but the detector is {spec!r}")
+    return detector.adjusted(delta=delta)
 
 
 def define(keys: dict[str, Any]) -> Definition:

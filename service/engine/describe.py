@@ -18,8 +18,8 @@ from .status import ArmStatus, Counts, Status
 def describe(experiment: Experiment) -> Status:
     learner = experiment.learner
     names, retired, definition = learner.arms.names, learner.arms.retired, learner.definition
-    estimates = np.empty((len(names), 4))
-    _estimate.run(learner.parts.tables.bandit, *learner.algorithms.scale, estimates)
+    algorithms, estimates = learner.algorithms, np.empty((len(names), 4))
+    _estimate.run(learner.bandit, algorithms.scale, algorithms.monitor_scale, estimates)
     columns = (learner.totals.trials.tolist(), learner.totals.rewards.tolist(), estimates.tolist())
     arms = [
         ArmStatus(name, name not in retired, int(trials), _plain(reward), *estimated)
@@ -30,9 +30,9 @@ def describe(experiment: Experiment) -> Status:
         experiment=learner.name,
         definition=_keys(definition),  # pyright: ignore[reportArgumentType]
         declared=definition.arms is not None,
-        delta=learner.algorithms.detector.settings.get("delta"),
+        delta=algorithms.detector.settings.get("delta"),
         waiting=int(experiment.waiting_choices().sum()) if experiment.window else 0,
-        lift=learner.measure_lift() if definition.holdout else None,
+        lift=learner.holdout.lift(*algorithms.scale) if definition.holdout else None,
         counts=Counts(dict(learner.counts.values)),
         arms=arms,
     )
@@ -48,15 +48,18 @@ def _plain(number: float) -> float:
 
 
 @kernel
-def _fill_estimates(bandit: Bandit, low: float, high: float, estimates: Any) -> None:
+def _fill_estimates(
+    bandit: Bandit, scale: tuple[float, float], monitor_scale: tuple[float, float], estimates: Any
+) -> None:
     """A row for each arm, with the estimates of its `ArmStatus`."""
-    chooses = policy.exists(bandit.policy)
+    chooses, monitor_span = policy.exists(bandit.policy), monitor_scale[1] - monitor_scale[0]
+    low, high = scale if chooses else monitor_scale
     for arm in range(len(estimates)):
         mean = policy.mean(bandit.policy, arm) if chooses else monitor.mean(bandit.monitor, arm)
         estimates[arm, 0] = low + (high - low) * mean
         estimates[arm, 1] = policy.weight(bandit.policy, arm) if chooses else math.nan
         estimates[arm, 2] = monitor.changed_at(bandit.monitor, arm)
-        estimates[arm, 3] = (high - low) * monitor.detectable_shift(bandit.monitor, arm)
+        estimates[arm, 3] = monitor_span * monitor.detectable_shift(bandit.monitor, arm)
 
 
 _estimate = Direct(_fill_estimates)

@@ -53,7 +53,7 @@ class _Registry(Struct):
     deleted: dict[str, tuple[int, int]] = field(default_factory=dict)
     #: The last `ExpectedPartitions`, for experiments that get a window later.
     expected: dict[str, list[int]] = field(default_factory=dict)
-    #: Those of the stored tables, which refer to them by number.
+    #: Table schemas, which stored tables refer to by index.
     schemas: list[str] = field(default_factory=list)
 
 

@@ -69,14 +69,14 @@ class Experiment:
             arm = self._slot(event.arm)
         holdout = event.holdout is True
         if event.id is not None:
-            join, time = self._file(ts, arrival)
+            join, time = self._advance_join(ts, arrival)
             seen = join.note_seen(event.id, time)
             if seen == windows.REPEAT:
                 learner.counts.add("repeats")
                 return
             holdout |= seen == windows.HELD_OUT
-        if duty := _count.run(learner.parts, arm, reward, trials, ts, holdout, True):
-            self._act(duty, arm, ts)
+        if actions := _count.run(learner.parts, arm, reward, trials, ts, holdout, True):
+            self._act(actions, arm, ts)
 
     def choose(self, event: Choose, ts: float, arrival: float | None) -> None:
         learner, allocations = self.learner, self.learner.allocations
@@ -87,12 +87,14 @@ class Experiment:
             choice = chooser.draw(id, unit, event.eligible, ts)
         except NoEligibleArm as error:
             raise Refusal("unknown_arm", f"{error}; {_DECLARE}") from None
-        join, time = self._file(ts, arrival)
+        join, time = self._advance_join(ts, arrival)
         if (newer := allocations.chooser) and newer is not chooser:  # windows have just closed
             choice = newer.draw(id, unit, event.eligible, ts)
         arm = learner.arms.slots[choice.arm]
-        duty = self._serve(join, id, time, arm, choice.propensity, choice.version, choice.holdout)
-        if duty == counting.REPEAT:
+        actions = self._serve(
+            join, id, time, arm, choice.propensity, choice.version, choice.holdout
+        )
+        if actions == counting.REPEAT:
             first = join.served(id)
             choice = replace(
                 choice,
@@ -102,15 +104,15 @@ class Experiment:
                 holdout=first.holdout,
             )
         self._out.append(choice)
-        if duty:
-            self._act(duty, arm, ts)
+        if actions:
+            self._act(actions, arm, ts)
 
     def expose(self, event: Exposure, ts: float, arrival: float | None) -> None:
         arm = self._slot(event.arm)
-        join, time = self._file(ts, arrival)
+        join, time = self._advance_join(ts, arrival)
         logged = (event.propensity or 0.0, event.version or 0, bool(event.holdout))
-        if duty := self._serve(join, event.id, time, arm, *logged):
-            self._act(duty, arm, ts)
+        if actions := self._serve(join, event.id, time, arm, *logged):
+            self._act(actions, arm, ts)
 
     def reset(self, event: Reset, ts: float) -> None:
         slots = self.learner.reset(None if event.arm is None else self._known_slot(event.arm), ts)
@@ -135,7 +137,7 @@ class Experiment:
     def pass_idle(self, seconds: float) -> None:
         monitor = self.learner.monitor
         if self.join and self.window:
-            self._close_windows(self.join.pass_idle(seconds, self.window + monitor.patience))
+            self._close_windows(self.join.pass_idle(seconds, self.window + monitor.idle_timeout))
         elif monitor.pass_idle(seconds):
             self.learner.conclude()
 
@@ -157,19 +159,20 @@ class Experiment:
             self.join.grow(len(self.learner.totals))
 
     def _close_windows(self, watermark: float) -> None:
-        if not (join := self.join):
-            return
-        learner, window = self.learner, self.window
-        while window:
-            tables = join.ready_to_close()
-            duty, arm = _count_closed.run(learner.parts, tables, watermark, window, join.shift)
-            if not duty:
-                break
-            if duty == counting.UNMATCHED:
-                self._reject_unmatched(join)
-            else:
-                learner.act(duty, arm, learner.latest_ts + window)
-        join.forget(window)
+        if self.join:
+            while self.window and self._close_until_actions(self.join, watermark):
+                pass
+            self.join.forget(self.window)
+
+    def _close_until_actions(self, join: Join, watermark: float) -> bool:
+        """False once no more windows are due."""
+        learner, window, tables = self.learner, self.window, join.ready_to_close()
+        actions, arm = _count_closed.run(learner.parts, tables, watermark, window, join.shift)
+        if actions == counting.UNMATCHED:
+            self._reject_unmatched(join)
+        elif actions:
+            learner.act(actions, arm, learner.latest_ts + window)
+        return bool(actions)
 
     def _reject_unmatched(self, join: Join) -> None:
         self.learner.counts.add("unmatched")
@@ -197,7 +200,7 @@ class Experiment:
     def _join_reward(self, event: Reward, ts: float, arrival: float | None) -> None:
         if event.choice is None or event.trials != 1:
             raise self._wrong_form(event)
-        join, time = self._file(ts, arrival)
+        join, time = self._advance_join(ts, arrival)
         outcome = join.note_reward(event.choice, time, float(event.reward), self.window)
         if outcome == windows.EARLY:
             join.keep_early(*self._cursor.event())
@@ -208,11 +211,11 @@ class Experiment:
             reason = f"late reward: the {self.window:g} s window of {event.choice!r} has closed"
             raise Refusal("late", reason)
 
-    def _file(self, ts: float, arrival: float | None) -> tuple[Join, float]:
+    def _advance_join(self, ts: float, arrival: float | None) -> tuple[Join, float]:
         """Bring the join to the event's time, and reserve an entry."""
         join = self.join or self._start_join()
         time = join.read_time(self._cursor.partition, ts, arrival, self.tolerance)
-        if time >= join.closed_to + 1.0 and join.is_due():
+        if join.is_due(time):
             self._close_windows(join.closed_to)
         join.reserve(self.window)
         return join, time
@@ -232,13 +235,13 @@ class Experiment:
             parts, tables, hash_id(id), time, window, arm, propensity, version, holdout
         )
 
-    def _act(self, duty: int, arm: int, ts: float) -> None:
+    def _act(self, actions: int, arm: int, ts: float) -> None:
         learner = self.learner
-        if duty == counting.REPEAT:
+        if actions == counting.REPEAT:
             learner.counts.add("repeats")
             return
-        learner.act(duty, arm, ts)
-        if duty & counting.ONLY_CLICKS:
+        learner.act(actions, arm, ts)
+        if actions & counting.ONLY_CLICKS:
             reason = (
                 f"{learner.name!r} gets far fewer rewards than choices, and none is 0, so it "
                 "keeps an even split. Set `reward_window` to send only clicks, or send zeros"

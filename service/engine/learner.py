@@ -15,13 +15,13 @@ from ...monitoring.monitor import Change, Monitor, StoredMonitor
 from ...policies import bandit
 from ...policies.config import PolicyConfig
 from ...policies.recommender import Recommender, StoredPolicy
-from ..results import lift
+from ..results.lift import Holdout
 from ..results.totals import Totals
 from . import counting
 from .alerting import Alerts
 from .allocating import Allocations, salt
 from .arms import Arms
-from .counting import Parts, Traffic
+from .counting import Parts, Terms, Traffic
 from .definition import Definition
 from .records import Output
 from .status import Counts
@@ -39,6 +39,7 @@ class StoredLearner(Struct):
     retired: dict[str, float] = {}
     traffic: StoredTable | None = None
     totals: StoredTable | None = None
+    holdout: StoredTable | None = None
     truths: StoredTable | None = None
     monitor: StoredMonitor | None = None
     policy: StoredPolicy | None = None
@@ -57,8 +58,10 @@ class Learner:
         "algorithms",
         "allocations",
         "arms",
+        "bandit",
         "counts",
         "definition",
+        "holdout",
         "monitor",
         "name",
         "parts",
@@ -80,7 +83,8 @@ class Learner:
         self.traffic = (
             storage.load(Traffic, stored.traffic) if stored.traffic else table(Traffic, 1)
         )
-        self.totals, self.truths = Totals(stored.totals), TruthScores(self.counts, stored.truths)
+        self.totals, self.holdout = Totals(stored.totals), Holdout(stored.holdout)
+        self.truths = TruthScores(self.counts, stored.truths)
         self.monitor = Monitor(algorithms.detector, algorithms.restarts_all, stored.monitor)
         self.policy: Recommender | None = None  # a monitor has none
         if algorithms.policy and stored.policy:
@@ -97,6 +101,7 @@ class Learner:
             retired=self.arms.retired,
             traffic=storage.store(self.traffic),
             totals=self.totals.store(),
+            holdout=self.holdout.store(),
             truths=self.truths.store(),
             monitor=self.monitor.store(),
             policy=self.policy.store() if self.policy else None,
@@ -119,14 +124,11 @@ class Learner:
         if definition.algorithm_keys != before.algorithm_keys or not self.arms.names:
             self._use_algorithms(waiting)
         self._set_arms(ts, waiting)
-        traffic, (_, _, accepted, scale) = self.traffic[0], self.algorithms
-        traffic.low, traffic.span = scale[0], scale[1] - scale[0]
-        traffic.unbounded, traffic.windowed = accepted != scale, bool(definition.reward_window)
-        if (accepted, scale) != (old.accepted, old.scale):
+        if self.algorithms.ranges != old.ranges:
             self._end_retests(None, ts)
             self._forget(self.arms.slots.values())
-        if (definition.holdout, scale) != (before.holdout, old.scale):
-            traffic.groups = lift.Groups.defaults
+        if (definition.holdout, self.algorithms.scale) != (before.holdout, old.scale):
+            self.holdout.start_over()
         self._gather_parts()
         self._reallocate(ts)
 
@@ -148,32 +150,29 @@ class Learner:
         self._reallocate(ts)
         return slots
 
-    def act(self, duty: int, arm: int, ts: float) -> None:
+    def act(self, actions: int, arm: int, ts: float) -> None:
         """Do what a kernel of `counting` has asked for, after a trial of this arm."""
-        if duty & counting.ALARM:
+        if actions & counting.ALARM:
             self.truths.note_alarm(arm, self.totals.trials[arm])
-        if duty & counting.VERDICT:
+        if actions & counting.VERDICT:
             self._end_retests(arm, ts)
-        if duty & counting.SCOPE:
-            self._publish_changes(duty & counting.SCOPE)
-        if duty & counting.SAMPLE:
+        if actions & counting.SCOPE:
+            self._publish_changes(actions & counting.SCOPE)
+        if actions & counting.SAMPLE:
             self.timeline.sample(ts, self.totals)
             self.traffic["next_sample"] = self.traffic["trials"] + self.timeline.step
-        if duty != counting.ALARM:
+        if actions != counting.ALARM:
             self._reallocate(ts)
 
     def conclude(self) -> None:
         """Publish any alarm that waits for its scope, on the evidence so far."""
-        if scope := _conclude.run(self.parts.tables.bandit):
+        if scope := _conclude.run(self.bandit):
             self._publish_changes(scope)
 
     @property
     def latest_ts(self) -> float:
         """Of the last trial that was counted."""
         return float(self.traffic["ts"][0])
-
-    def measure_lift(self) -> lift.Lift | None:
-        return lift.measure(self.traffic["groups"][0], *self.algorithms.scale)
 
     def _use_algorithms(self, waiting: Any) -> None:
         config = self.algorithms.policy
@@ -189,10 +188,14 @@ class Learner:
         seed = int(salt(self.name, self.definition), 16)
         if not self.arms.names:
             return Recommender.new(config, seed)
-        policy = Recommender.new(PolicyConfig(), seed)  # a monitor becomes a bandit
+        # A monitor becomes a bandit. Its means pass through a policy that remembers everything.
+        policy = Recommender.new(PolicyConfig(), seed)
         policy.grow(len(self.totals))
         policy.set_live(self.arms.live_flags())
-        policy.start_from(*self.monitor.recent_sums(), waiting)
+        (trials, totals), (low, high) = self.monitor.recent_sums(), self.algorithms.scale
+        if self.algorithms.monitor_scale != (low, high):
+            totals = (totals - low * trials) / (high - low)
+        policy.start_from(trials, totals, waiting)
         policy.use(config)
         return policy
 
@@ -208,7 +211,7 @@ class Learner:
         reused, new = arms.add(wanted)
         if len(arms.names) > len(self.totals):
             self._grow(len(arms.names))
-        self._forget(reused)
+        self._forget(reused)  # EXP3 starts these at an even share of the earlier arms
         live = arms.live_flags()
         for part in self._learning_parts():
             part.set_live(live)
@@ -237,9 +240,13 @@ class Learner:
         return [self.monitor, self.policy] if self.policy else [self.monitor]
 
     def _gather_parts(self) -> None:
-        """For the kernels. Needed whenever a part may have replaced a table."""
-        tables = bandit.tables_of(self.monitor, self.policy)
-        self.parts = Pinned.of(Parts(self.traffic, self.totals.table, tables), _pin.run)
+        """For the kernels. Needed after a new definition, and whenever a part replaces a table."""
+        accepted, (low, high), monitor_scale = self.algorithms.ranges
+        windowed = bool(self.definition.reward_window)
+        terms = Terms(*accepted, low, high - low, monitor_scale == (low, high), windowed)
+        self.bandit = bandit.tables_of(self.monitor, self.policy)
+        parts = Parts(terms, self.traffic, self.totals.table, self.holdout.table, self.bandit)
+        self.parts = Pinned.of(parts, _pin.run)
 
     def _write_off_pending(self, slots: list[int]) -> None:
         """Without a window, rewards that never came would stay pending."""
@@ -252,11 +259,11 @@ class Learner:
             self._write_off_pending(reset)
             self._end_retests(None if change.shared else change.stream, ts)
             arm, *names = (self.arms.names[slot] or "" for slot in (change.stream, *reset))
-            self.alerts.publish(change, arm, self.algorithms.scale, ts, names)
+            self.alerts.publish(change, arm, self.algorithms.monitor_scale, ts, names)
             self.counts.add("streams", len(self.arms.slots) if change.shared else len(reset) or 1)
             self.truths.score_alert(change.stream, change.shared, ts)
             self.monitor.note_alert(change, self.alerts.number)
-        self.monitor.take_up_reversals(self.latest_ts)
+        self.monitor.attribute_reversals(self.latest_ts)
 
     def _reset_by(self, change: Change) -> list[int]:
         """The arms whose memory the change has cut."""

@@ -7,9 +7,10 @@ from ...kernels.storage import StoredTable
 from ...kernels.tables import Record, grown, table
 from .status import SAMPLE_BUCKETS, SECOND_BUCKETS, Counts
 
-# An arm has no known change; its own, which awaits its alert; one of all arms, which awaits its
-# alert; or one of all arms that has had it.
-_STEADY, _CHANGED, _ALL_CHANGED, _ANSWERED = range(4)
+_STEADY = 0  # the arm has no known change
+_CHANGED = 1  # its own change awaits an alert
+_ALL_CHANGED = 2  # a change of all arms awaits an alert
+_ANSWERED = 3  # a change of all arms has been scored on another arm
 
 
 class KnownChange(Record):

@@ -29,7 +29,7 @@ class Bounds(Record):
     first: int  # the oldest that is remembered
     open: int  # the oldest whose window is open
     end: int
-    top: int  # the one in row 0
+    base: int  # the number of the entry in row 0
 
 
 class Log(NamedTuple):
@@ -40,12 +40,12 @@ class Log(NamedTuple):
 
 @inlined
 def entry_at(log: Log, number: int) -> Entry:
-    return log.entries[number - log.bounds[0].top]
+    return log.entries[number - log.bounds[0].base]
 
 
 @inlined
 def key_of(id_hash: int, kind: int) -> int:
-    """Choices, their rewards and the ids of rewards are apart. Applied twice, it undoes itself."""
+    """Gives each kind of entry its own keys. Applying it again gives `id_hash` back."""
     return id_hash ^ (kind * 0x1E3779B97F4A7C15)
 
 
@@ -94,4 +94,4 @@ def drop_forgotten(log: Log) -> None:
     bounds = log.bounds[0]
     for row in range(bounds.end - bounds.first):
         log.entries[row] = entry_at(log, bounds.first + row)  # pyright: ignore[reportIndexIssue]
-    bounds.top = bounds.first
+    bounds.base = bounds.first

@@ -48,7 +48,7 @@ class _Numbers(NamedTuple):
     first: int
     open: int
     end: int
-    top: int
+    base: int
 
 
 class Served(NamedTuple):
@@ -90,7 +90,7 @@ class Join:
         self._stored_from = 0  # the first segment in storage
 
     def read_time(self, source: int, ts: float, arrival: float | None, tolerance: float) -> float:
-        """The time to file the next entry under."""
+        """Returns the next entry's event time."""
         clock = self._time.by_source.get(source)
         if clock is None:
             clock = self._time.by_source[source] = SourceTime()
@@ -102,8 +102,10 @@ class Join:
         self._jumping = clock if clock.claimed < math.inf else None
         return time
 
-    def is_due(self) -> bool:
+    def is_due(self, time: float) -> bool:
         """Windows close once in each second of event time. True if a new one has begun."""
+        if time < self.closed_to + 1.0:
+            return False
         now = self._time.watermark()
         if due := now >= self.closed_to + 1 and now > -math.inf:
             self.closed_to = now // 1
@@ -193,20 +195,20 @@ class Join:
         return _Numbers(*self.tables.log.bounds.item())
 
     def _entry(self, number: int) -> Any:
-        return self.tables.log.entries[number - self._bounds.top]
+        return self.tables.log.entries[number - self._bounds.base]
 
     def _make_room(self) -> None:
         """Fit the tables to what is remembered, and to a quarter more."""
-        first, open, end, top = self._bounds
+        first, open, end, base = self._bounds
         _, entries, buckets = self.tables.log
         size = (end - first) * 5 // 4 + 8
-        if end - top >= len(entries) - size // 64 or size < len(entries) // 2:
+        if end - base >= len(entries) - size // 64 or size < len(entries) // 2:
             id_log.drop_forgotten(self.tables.log)
             entries.resize(size, refcheck=False)  # in place: a copy would double the peak
             wanted = 1 << (size // 2).bit_length()
             if not wanted <= len(buckets) <= 2 * wanted:
                 self._index(wanted)
-        free = len(entries) - (end - self._bounds.top)
+        free = len(entries) - (end - self._bounds.base)
         self._room = min(free, max(1, limits.WAITING - (end - open)))
 
     def _index(self, buckets: int) -> None:
@@ -228,11 +230,11 @@ class Join:
 
     def store(self) -> tuple[StoredJoin, dict[int, Segment | None]]:
         """Also returns the segments that have changed, or are gone."""
-        first, open, end, top = self._bounds
+        first, open, end, base = self._bounds
         segments: dict[int, Segment | None] = dict.fromkeys(self.stored_segments(first))
         for segment in range(max(first, self._saved) // SEGMENT, -(-end // SEGMENT)):
             numbers = range(max(first, segment * SEGMENT), min(end, (segment + 1) * SEGMENT))
-            rows = self.tables.log.entries[numbers.start - top : numbers.stop - top]
+            rows = self.tables.log.entries[numbers.start - base : numbers.stop - base]
             rows = grown(Entry, rows, len(rows))
             rows["back"] = 0  # the index is rebuilt on loading
             early = {n: self._early[n] for n in numbers if n in self._early} if self._early else {}
@@ -250,7 +252,8 @@ class Join:
         self._time, self.closed_to = stored.time, stored.closed_to
         self._saved, self._stored_from = end, first // SEGMENT
         self.tables = JoinTables(log, storage.load(ArmWindows, stored.arms))
-        log.bounds[0] = (first, stored.open, end, first)
+        bounds = log.bounds[0]
+        bounds.first, bounds.open, bounds.end, bounds.base = first, stored.open, end, first
         log.entries.resize(end - first, refcheck=False)
         for number in range(first // SEGMENT, -(-end // SEGMENT)):
             segment = read_segment(number)

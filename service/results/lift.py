@@ -1,12 +1,13 @@
 """What the policy wins over the holdout's even split."""
 
 import math
-from typing import Any
 
 from msgspec import Struct
 
+from ...kernels import storage
 from ...kernels.jit import inlined
-from ...kernels.tables import Record
+from ...kernels.storage import StoredTable
+from ...kernels.tables import Record, table
 
 _Z = 1.959964
 
@@ -21,6 +22,7 @@ class Groups(Record):
 
     policy: Group
     holdout: Group
+    unbounded: bool  # whether a reward has been outside [0, 1]
 
 
 class Lift(Struct, gc=False):
@@ -40,15 +42,33 @@ def add(groups: Groups, held_out: bool, reward: float, trials: float) -> None:
     group = groups.holdout if held_out else groups.policy
     group.trials += trials
     group.reward += reward
+    groups.unbounded |= not 0 <= reward <= trials
 
 
-def measure(sums: Any, low: float, high: float) -> Lift | None:
-    """Agresti and Caffo's interval, from a `Groups` row. A coin has the most variance that a
-    bounded reward can have, so the interval is on the safe side for other rewards. There is none
-    for a monitor's values that lie outside the bounds."""
-    groups, span = [sums["policy"].item(), sums["holdout"].item()], high - low
-    if not all(trials and 0 <= reward <= trials for trials, reward in groups):
-        return None
+class Holdout:
+    __slots__ = ("table",)
+
+    def __init__(self, stored: StoredTable | None = None) -> None:
+        self.table = storage.load(Groups, stored) if stored else table(Groups, 1)
+
+    def store(self) -> StoredTable:
+        return storage.store(self.table)
+
+    def start_over(self) -> None:
+        self.table[0] = Groups.defaults
+
+    def lift(self, low: float, high: float) -> Lift | None:
+        """None until both groups have trials, and where a monitor's values have no bounds."""
+        row = self.table[0]
+        groups = [(float(each.trials), float(each.reward)) for each in (row.policy, row.holdout)]
+        if row.unbounded or not all(trials for trials, _ in groups):
+            return None
+        return _compare(groups, low, high - low)
+
+
+def _compare(groups: list[tuple[float, float]], low: float, span: float) -> Lift:
+    """Agresti and Caffo's interval. A coin has the most variance that a bounded reward can
+    have, so the interval is on the safe side for other rewards."""
     rate, holdout_rate = (low + span * reward / trials for trials, reward in groups)
     adjusted = [((reward + 1) / (trials + 2), trials + 2) for trials, reward in groups]
     centre = span * (adjusted[0][0] - adjusted[1][0])

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from msgspec import DecodeError, Struct, json, msgpack
+from pydantic import ValidationError
 
 from ..engine.definition import Definition
 from ..engine.engine import Engine
@@ -62,7 +63,14 @@ class Journal:
         self._migrated: Records = {}  # to be stored with the first commit
         if head.format < FORMAT:
             blobs = self._migrate(blobs, head.format)
-        self.engine.load(blobs)
+        try:
+            self.engine.load(blobs)
+        except ValueError as error:  # such as a detector that this program lacks
+            why = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+            raise UserError(
+                f"this driftarm cannot open the state in {where}: {why}. It is untouched; "
+                "use the driftarm that wrote it"
+            ) from None
         for entry in range(head.entries):
             blob = blobs[f"journal/{entry}"]
             self._size += len(blob) + _ENTRY_BYTES
@@ -149,7 +157,7 @@ def _read_head(stored: Mapping[str, bytes], digest: int, where: str) -> _Head:
         if version > FORMAT:
             raise UserError(
                 f"the state in {where} has format {version}, and this driftarm reads up to "
-                f"{FORMAT}. It is untouched; upgrade driftarm"
+                f"{FORMAT}. It is untouched; upgrade driftarm, or restore an older backup"
             )
         head = json.decode(stored[HEAD], type=_Head)
     except (KeyError, DecodeError):

@@ -39,7 +39,7 @@ def test_a_family_agrees_with_its_density(name, p, q):
 
 
 def test_the_stored_codes_of_families_never_change():
-    codes = {name: bank.family_code(FAMILIES[name]) for name in DENSITIES}
+    codes = {name: bank.code_of(FAMILIES[name].name) for name in DENSITIES}
     assert codes == {"bernoulli": 3203842906, "poisson": 2077640106, "gaussian": 2670780051}
 
 

@@ -46,7 +46,7 @@ def test_it_alarms_where_scoring_every_vertex_after_every_count_does(rate):
             limits += np.log(1 + np.log(np.minimum(s, n - s)))
             over = scores(counts[:n]) / dispersion_of(detector) >= limits
             vertices = naive.hull_vertices(np.cumsum(counts[:n]))
-            assert bool(alarm) == (n > 12 and over.any() and any(over[v - 1] for v in vertices))
+            assert bool(alarm) == (n > 8 and over.any() and any(over[v - 1] for v in vertices))
             if alarm:
                 break
         assert alarm
@@ -65,7 +65,9 @@ def test_at_most_delta_of_steady_streams_alarm(source):
     assert sum(bool(PoissonGLR(0.1).scan(source(random, 5000))) for _ in range(400)) <= 44
 
 
-@pytest.mark.parametrize(("before", "after", "rows"), [(0, 3, 15), (1000, 0, 1), (5, 7.5, 60)])
+@pytest.mark.parametrize(
+    ("before", "after", "rows"), [(0, 3, 6), (0, 100, 1), (1000, 0, 1), (5, 7.5, 60)]
+)
 def test_it_finds_a_start_an_outage_and_a_modest_rise(before, after, rows):
     [alarm] = PoissonGLR().scan(np.random.default_rng(0).poisson(np.repeat([before, after], 500)))
     assert 500 < alarm.at <= 500 + rows
@@ -108,10 +110,34 @@ def test_a_range_only_bounds_the_counts():
     assert (alert["before"], alert["after"]) == pytest.approx((40, 80), rel=0.2)
 
 
-@pytest.mark.parametrize(
-    ("keys", "fix"),
-    [({"range": [0, 5]}, "leave `range` out"), ({"mode": "monitor", "range": [-1, 5]}, "at 0")],
-)
-def test_a_range_that_would_distort_the_counts_is_refused(keys, fix):
-    [reject] = Rig(arms=["a"]).send({"type": "configure", "detector": "poisson-glr"} | keys)
-    assert fix in reject["reason"]
+def test_a_bandit_scales_counts_for_its_policy_alone():
+    rig = Rig(mode="monitor", arms=["a", "b"], detector="poisson-glr", range=[0, 200])
+    rig.send(*({"arm": arm, "reward": n} for _ in range(100) for arm, n in (("a", 60), ("b", 40))))
+    rig.send({"type": "configure", "mode": "bandit"})
+    assert [arm.rate for arm in rig.status.arms] == pytest.approx([60, 40])
+    rig.send(*({"arm": arm, "reward": n} for _ in range(40) for arm, n in (("a", 50), ("b", 40))))
+    [alert] = rig.all("alert")
+    assert (alert["arm"], alert["before"], alert["after"]) == ("a", 60, 50)
+
+
+def test_a_range_below_zero_is_refused():
+    configure = {"type": "configure", "detector": "poisson-glr", "range": [-1, 5]}
+    [reject] = Rig(arms=["a"]).send(configure)
+    assert "must start at 0" in reject["reason"]
+
+
+def test_a_negative_reward_from_before_the_switch_to_counts_is_learnt_as_zero():
+    rig = Rig(mode="monitor", detector="gaussian-glr", reward_window=60)
+    rig.send({"type": "exposure", "id": 1, "arm": "a"}, {"choice": 1, "reward": -50})
+    rig.send({"type": "configure", "detector": "poisson-glr"})
+    rig.finish()
+    assert (rig.totals["a"], rig.status.arms[0].rate) == ((1, -50), 0)
+
+
+@pytest.mark.parametrize("mean", [20, 5000, 10**6])
+def test_a_shift_of_many_streams_is_one_alert_at_any_size(mean):
+    random, rig = np.random.default_rng(0), Rig(mode="monitor", detector="poisson-glr")
+    for row, counts in enumerate(random.poisson(np.repeat([mean, 1.5 * mean], 100), (30, 200)).T):
+        ts = START + 60 * row
+        rig.send(*({"arm": arm, "reward": n, "ts": ts} for arm, n in enumerate(counts.tolist())))
+    assert [alert["scope"] for alert in rig.all("alert")] == ["all"]

@@ -154,6 +154,16 @@ def test_any_lost_or_altered_record_stops_the_restore():
                 Journal(broken, "memory")
 
 
+def test_state_that_needs_a_missing_detector_is_refused(monkeypatch):
+    journal, stored = Journal({}, "memory"), {}
+    journal.process(batch([{"type": "configure", "mode": "monitor", "detector": "m-test:w=6"}]))
+    commit(journal, stored, snapshot=True)
+    monkeypatch.delitem(DETECTORS, "m-test")
+    definition._algorithms.cache_clear()
+    with pytest.raises(UserError, match=r"unknown detector 'm-test'.*untouched"):
+        Journal(stored, "memory")
+
+
 def test_a_newer_format_is_refused():
     newer = json.dumps({"format": journal_module.FORMAT + 1}).encode()
     with pytest.raises(UserError, match="upgrade driftarm"):

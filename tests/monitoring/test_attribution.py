@@ -68,3 +68,10 @@ def test_an_open_attribution_wants_pulls_of_the_references_and_ends_when_conclud
     [change] = monitor.changes(step.conclude(monitor.tables))
     assert (change.stream, change.shared, change.alarm.change_ts) == (0, False, 100)
     assert step.wanted_pulls(monitor.tables, 1).as_reference == 0
+
+
+def test_a_change_carries_the_whole_alarm():
+    [change] = changes_in(monitor_of(1), [[100]] * 7 + [[300]])
+    assert change.alarm[:4] == (8000, 7000, 0.1, 0.3)
+    assert change.alarm[-3:] == (7, 7000, 1000)
+    assert all(change.alarm)

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from driftarm.kernels.tables import table
 from driftarm.service.results import lift
 from tests.engine.rig import Rig
 
@@ -10,16 +9,17 @@ from tests.engine.rig import Rig
 def test_the_interval_covers_the_true_difference_in_95_of_100(policy, holdout):
     random, covered = np.random.default_rng(0), 0
     for _ in range(2000):
-        groups = table(lift.Groups, 1)[0]
+        [groups] = (part := lift.Holdout()).table
         lift.add(groups, False, float(random.binomial(9000, policy)), 9000.0)
         lift.add(groups, True, float(random.binomial(1000, holdout)), 1000.0)
-        low, high = lift.measure(groups, 5, 15).interval
+        low, high = part.lift(5, 15).interval
         covered += low < 10 * (policy - holdout) < high
     assert 1870 <= covered <= 1940
 
 
 @pytest.mark.parametrize("detector", ["gaussian-glr", "poisson-glr"])
-def test_values_with_no_bounds_have_no_lift(detector):
+@pytest.mark.parametrize("trials", [2, 1000])
+def test_values_with_no_bounds_have_no_lift(detector, trials):
     rig = Rig(mode="monitor", detector=detector, holdout=0.5)
-    rig.send(*({"arm": "a", "reward": 250, "holdout": n % 2 == 0} for n in range(10)))
-    assert (rig.status.lift, rig.totals) == (None, {"a": (10, 2500)})
+    rig.send(*({"arm": "a", "reward": 250 * (n < 2), "holdout": n % 2 == 0} for n in range(trials)))
+    assert (rig.status.lift, rig.totals) == (None, {"a": (trials, 500)})

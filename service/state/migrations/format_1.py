@@ -79,8 +79,8 @@ _BELIEFS = 5  # `auto`'s `memory`
 _BGLR, _GAUSSIAN_GLR, _CUSUM, _PAGE_HINKLEY, _M_TEST = range(5)  # a test's `kind`
 
 # Below, `new=old` renames a field, and a bare name keeps it.
-_EVERY_DETECTOR = """start n total caution slack to_alarm dispersion.factor=dispersion
-    dispersion.steps=steps dispersion.squares=stepped"""
+_EVERY_DETECTOR = """start n total threshold_offset=caution slack to_alarm
+    dispersion.factor=dispersion dispersion.differences=steps dispersion.squares=stepped"""
 _CUSUMS = "trials=n reference=origin rise fall"
 _DETECTORS = {
     _BGLR: """trials=count lower upper slope valid_until cost_of_one cost_of_zero
@@ -120,13 +120,8 @@ def _experiment(old: dict[str, Any]) -> dict[str, Any]:
     learner = {
         **{key: roster[key] for key in ("names", "retired")},
         **{key: old[key] for key in ("counts", "timeline", "allocation", "version", "alerts")},
-        "traffic": _table(
-            _take(
-                books, "low span unbounded windowed saw_zero warned served trials ts next_sample"
-            ),
-            _take(books, "trials=other_trials reward=other_reward", "groups.policy."),
-            _take(books, "trials=holdout_trials reward=holdout_reward", "groups.holdout."),
-        ),
+        "traffic": _table(_take(books, "saw_zero warned served trials ts next_sample")),
+        "holdout": _holdout(books),
         "totals": _table(_take(tallies, "trials reward")),
         "truths": _table(
             _take(tallies, "state=truth ts=truth_ts trials=truth_trials alarm_trials")
@@ -137,6 +132,13 @@ def _experiment(old: dict[str, Any]) -> dict[str, Any]:
     waiting = (arms["pending"] * books["windowed"][0]).astype(np.int64)
     join = old["ledger"] and _join(old["ledger"], waiting, tallies)
     return {"definition": old["definition"], "learner": learner, "join": join}
+
+
+def _holdout(books: Any) -> Any:
+    policy = _take(books, "trials=other_trials reward=other_reward", "policy.")
+    holdout = _take(books, "trials=holdout_trials reward=holdout_reward", "holdout.")
+    outside = [(reward < 0) | (reward > n) for n, reward in (policy.values(), holdout.values())]
+    return _table(policy, holdout, {"unbounded": outside[0] | outside[1]})
 
 
 def _monitor(core: Any, arms: Any, tallies: Any, points: bytes) -> dict[str, Any]:
