@@ -29,7 +29,7 @@ def fit_auto(
 
 @app.command("multiscale")
 def fit_multiscale(
-    samples: Annotated[float, Option(min=1e6, help="For each rate and length of stream.")] = 7e8,
+    samples: Annotated[float, Option(min=1e6, help="For each rate and length of stream.")] = 1e8,
     seed: Seed = 0,
 ) -> None:
     """Fit the `multiscale` threshold to simulated steady streams."""

@@ -7,17 +7,19 @@ reach. A good penalty makes that quantile alike for all rates and lengths.
 
 import math
 from collections.abc import Iterator
+from copy import deepcopy
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from ...detectors import BGLR
+from ...detectors import BGLR, bank
 from ...detectors.thresholds import BASE, PER_LOG_DELTA, RARITY_RELIEF
 
 _RATES, _LENGTHS = (0.02, 0.1, 0.5), (10**3, 10**5)
 _DELTAS = (0.1, 0.03, 0.01, 0.003, 1e-3, 1e-4)
 _MOST_STREAMS, _PILOT = 300_000, 200
+_PIECE = 2000  # samples
 _FEWEST_BEYOND = 20  # streams above a quantile, for it to count as measured
 _LOWEST = BASE + 0.1  # a δ below 1 cannot ask for a lower threshold
 
@@ -30,11 +32,19 @@ class Quantile(NamedTuple):
 
 
 def highest_excess(values: np.ndarray, floor: float = _LOWEST) -> float:
-    """Found with the detector itself, by raising its threshold from `floor` until it is silent."""
-    excess = floor
-    while alarms := BGLR(math.exp((BASE - excess - 1e-9) / PER_LOG_DELTA)).scan(values):
-        excess += alarms[0].statistic - alarms[0].threshold + 1e-9
+    """Found with the detector itself. Its threshold starts at `floor`, and is raised over each
+    piece of the stream until that piece raises no alarm."""
+    excess, detector = floor, _silent_up_to(floor)
+    for start in range(0, len(values), _PIECE):
+        while alarms := (attempt := deepcopy(detector)).scan(values[start : start + _PIECE]):
+            excess += alarms[0].statistic - alarms[0].threshold + 1e-9
+            detector.bank = bank.carry_over(detector.bank, _silent_up_to(excess).bank)
+        detector = attempt
     return excess
+
+
+def _silent_up_to(excess: float) -> BGLR:
+    return BGLR(delta=math.exp((BASE - excess - 1e-9) / PER_LOG_DELTA))
 
 
 def measure(samples: float, seed: int) -> Iterator[Quantile]:

@@ -18,7 +18,7 @@ def test_the_search_mends_a_constant_that_is_far_off():
 
 
 def test_a_stream_alarms_just_where_its_excess_reaches_the_threshold():
-    streams = 1.0 * (np.random.default_rng(0).random((200, 2000)) < 0.3)
+    streams = 1.0 * (np.random.default_rng(0).random((200, 5000)) < 0.3)
     excesses = np.array([multiscale.highest_excess(values) for values in streams])
     for delta in (0.6, 0.1):
         alarming = [bool(BGLR(delta).scan(values)) for values in streams]
