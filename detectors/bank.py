@@ -5,6 +5,7 @@ kind's own. So the kernels that use a bank are compiled once, and not once for e
 """
 
 from collections.abc import Callable
+from math import prod
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -14,10 +15,10 @@ from msgspec import Struct
 from ..kernels import storage
 from ..kernels.jit import Direct, closure, fingerprint, inlined, kernel, switch, threaded
 from ..kernels.storage import StoredTable
-from ..kernels.tables import Record, as_bytes, grown, one_row, reader, table
+from ..kernels.tables import Record, as_bytes, grown, one_row, reader, table, table_reader
 from . import DETECTORS
 from .detector import Detector
-from .interface import Algorithm, Detection, Observation, Settings, Split, State
+from .interface import Algorithm, Detection, Observation, Settings, State
 from .spec import one_of
 
 
@@ -33,7 +34,7 @@ _KEPT_AT_RESTART = State.dtype.fields["trials"][1]  # pyright: ignore[reportOpti
 class Bank(NamedTuple):
     settings: Any  # the bytes of one record
     states: Any  # the bytes of a record for each stream
-    splits: Any  # a row of `Split`s for each stream
+    splits: Any  # the bytes of a table for each stream
 
 
 class StoredBank(Struct):
@@ -51,53 +52,60 @@ def new(detector: Detector, streams: int, splits: int) -> Bank:
     return Bank(
         as_bytes(one_row(algorithm.settings, detector.settings | common)),
         _untyped(table(algorithm.state, streams)),
-        table(Split, streams, splits),
+        _untyped(table(algorithm.split, streams, splits)),
     )
 
 
 def grow(bank: Bank, streams: int) -> Bank:
-    record = _state_record(bank)
+    record = _algorithm(bank).state
     states = grown(record, _typed(record, bank.states), streams)
-    return Bank(bank.settings, _untyped(states), grown(Split, bank.splits, streams))
+    splits = np.zeros((streams, bank.splits.shape[1]), np.uint8)
+    splits[: len(bank.splits)] = bank.splits
+    return Bank(bank.settings, _untyped(states).copy(), splits)
 
 
 def carry_over(old: Bank, empty: Bank) -> Bank | None:
     """`old` with the settings of `empty`. None if its state is of no use under those."""
     if _kind(old) != _kind(empty) or old.splits.shape[1] != empty.splits.shape[1]:
         return None
-    _typed(_state_record(old), old.states)["slack"] = 0  # the threshold may now be lower
+    _typed(_algorithm(old).state, old.states)["slack"] = 0  # the threshold may now be lower
     return old._replace(settings=empty.settings)
 
 
 def clear(bank: Bank, stream: int) -> None:
     """Also forget what a restart keeps."""
-    bank.states[stream] = as_bytes(table(_state_record(bank), 1))
+    bank.states[stream] = as_bytes(table(_algorithm(bank).state, 1))
 
 
 def store(bank: Bank) -> StoredBank:
-    states = _typed(_state_record(bank), bank.states)
-    return StoredBank(storage.store(states), storage.store(bank.splits))
+    algorithm = _algorithm(bank)
+    states, splits = _typed(algorithm.state, bank.states), _typed(algorithm.split, bank.splits)
+    return StoredBank(storage.store(states[:, 0]), storage.store(splits))
 
 
 def load(empty: Bank, stored: StoredBank) -> Bank:
-    states = storage.load(_state_record(empty), stored.states)
-    return Bank(empty.settings, _untyped(states), storage.load(Split, stored.splits))
+    algorithm = _algorithm(empty)
+    states = storage.load(algorithm.state, stored.states)
+    splits = storage.load(algorithm.split, stored.splits)
+    return Bank(empty.settings, _untyped(states), _untyped(splits))
 
 
 def _kind(bank: Bank) -> int:
     return np.frombuffer(bank.settings, Settings.dtype, 1)["kind"].item()
 
 
-def _state_record(bank: Bank) -> type[State]:
-    return _ALGORITHMS[_kind(bank)].state
+def _algorithm(bank: Bank) -> Algorithm:
+    return _ALGORITHMS[_kind(bank)]
 
 
 def _typed(record: type[Record], data: Any) -> Any:
-    return np.frombuffer(data, record.dtype)
+    """A row of records for each stream."""
+    return np.ndarray((len(data), data.shape[1] // record.dtype.itemsize), record.dtype, data)
 
 
 def _untyped(rows: Any) -> Any:
-    return as_bytes(rows).reshape(len(rows), rows.itemsize)
+    """A row of bytes for each stream."""
+    return np.ndarray((len(rows), rows.itemsize * prod(rows.shape[1:])), np.uint8, rows)
 
 
 _read_settings, _read_state = reader(Settings), reader(State)
@@ -145,6 +153,7 @@ class _Kernels(NamedTuple):
 
 def _adapt(algorithm: Algorithm, name: str) -> _Kernels:
     read_settings, read_state = reader(algorithm.settings), reader(algorithm.state)
+    read_splits = table_reader(algorithm.split)
     own_observe, own_statistic = algorithm.observe, algorithm.statistic
     own_detectable_shift = algorithm.detectable_shift
 
@@ -152,7 +161,7 @@ def _adapt(algorithm: Algorithm, name: str) -> _Kernels:
     def observe(bank: Bank, stream: int, seen: Observation) -> Any:
         settings, state = read_settings(bank.settings), read_state(bank.states[stream])
         state.trials += seen.trials
-        found = own_observe(settings, state, bank.splits[stream], seen)
+        found = own_observe(settings, state, read_splits(bank.splits[stream]), seen)
         if found is None:
             return None
         restart(bank, stream, 0.0)
@@ -170,7 +179,7 @@ def _adapt(algorithm: Algorithm, name: str) -> _Kernels:
     @closure(f"statistic_{name}")
     def statistic(bank: Bank, stream: int) -> float:
         settings, state = read_settings(bank.settings), read_state(bank.states[stream])
-        return own_statistic(settings, state, bank.splits[stream])
+        return own_statistic(settings, state, read_splits(bank.splits[stream]))
 
     @closure(f"detectable_shift_{name}")
     def detectable_shift(bank: Bank, stream: int, exposure: float) -> float:

@@ -32,12 +32,12 @@ class BGLRState(hull.HullState):
 
 @inlined
 def _observe(
-    settings: BGLRSettings, state: BGLRState, splits: Table[Split], seen: Observation
+    settings: BGLRSettings, state: BGLRState, splits: Table[hull.Vertex], seen: Observation
 ) -> Detection | None:
     """With p the mean at the last evaluation, a sample x adds at most −x ln p − (1−x) ln(1−p)
     to any split's score. So evaluation can wait until those steps have used up the slack."""
     total, trials, exposure, ts = seen
-    hull.extend(state, splits, total, exposure, ts, state.trials - trials, 0.0)
+    hull.extend(state, splits, total, exposure, ts, state.trials - trials)
     state.slack -= total * state.cost_of_one + (exposure - total) * state.cost_of_zero
     if state.slack <= 0 or state.n > state.valid_until:
         best, score, needed = _evaluate(settings, state, splits)
@@ -52,7 +52,7 @@ def _observe(
 
 @kernel
 def _evaluate(
-    settings: BGLRSettings, state: BGLRState, splits: Table[Split]
+    settings: BGLRSettings, state: BGLRState, splits: Table[hull.Vertex]
 ) -> tuple[int, float, float]:
     """Renew the slack. Returns the split that alarms, or -1, with its score and its threshold."""
     mean, dispersion, rule = state.total / state.n, state.dispersion.factor, settings.rule
@@ -105,7 +105,7 @@ def _score(state: BGLRState, split: Split, exact: bool) -> float:
 
 
 @kernel
-def _statistic(settings: BGLRSettings, state: BGLRState, splits: Table[Split]) -> float:
+def _statistic(settings: BGLRSettings, state: BGLRState, splits: Table[hull.Vertex]) -> float:
     highest = 0.0
     for side in range(2 if 0 < state.total < state.n else 0):
         for i in hull.vertices(state, splits, side):
@@ -139,7 +139,13 @@ class BGLR(Detector):
 
     name = "bglr"
     algorithm = Algorithm(
-        BGLRSettings, BGLRState, BERNOULLI, _observe, _statistic, _detectable_shift
+        BGLRSettings,
+        BGLRState,
+        BERNOULLI,
+        _observe,
+        _statistic,
+        _detectable_shift,
+        split=hull.Vertex,
     )
 
     def __init__(

@@ -17,7 +17,6 @@ from .interface import (
     Family,
     Observation,
     Settings,
-    Split,
     detection,
     means_around,
 )
@@ -42,9 +41,16 @@ class GaussianState(hull.HullState):
     held: int  # values that wait for the warm-up to end
 
 
+class GaussianVertex(hull.Vertex):
+    squares: float  # the sum of the squares before it
+
+
 @kernel
 def _observe(
-    settings: GaussianSettings, state: GaussianState, splits: Table[Split], seen: Observation
+    settings: GaussianSettings,
+    state: GaussianState,
+    splits: Table[GaussianVertex],
+    seen: Observation,
 ) -> Detection | None:
     total, trials, ts = seen.total, seen.trials, seen.ts
     if state.count == 0:
@@ -71,7 +77,7 @@ def _observe(
 @inlined
 def _take(
     state: GaussianState,
-    splits: Table[Split],
+    splits: Table[GaussianVertex],
     raw: float,
     trials: float,
     ts: float,
@@ -89,7 +95,9 @@ def _take(
     state.repeats += value == previous
     if 2 * state.repeats <= state.count and low < high:
         value = min(max(value, min(low, previous)), max(high, previous))
-    hull.extend(state, splits, value * trials, trials, ts, state.count, state.squares)
+    vertex = hull.extend(state, splits, value * trials, trials, ts, state.count)
+    if vertex >= 0:
+        splits[vertex].squares = state.squares
     state.squares += trials * value**2
     state.count += 1
     return value
@@ -97,7 +105,7 @@ def _take(
 
 @kernel
 def _warm_up(
-    state: GaussianState, splits: Table[Split], total: float, trials: float, ts: float
+    state: GaussianState, splits: Table[GaussianVertex], total: float, trials: float, ts: float
 ) -> None:
     """Hold the first values at the end of `splits`, where the young hull does not reach, until
     their median and spread can tell a spike among them."""
@@ -114,7 +122,7 @@ def _warm_up(
 
 
 @kernel
-def _ranked(splits: Table[Split], first: int, rank: int) -> float:
+def _ranked(splits: Table[GaussianVertex], first: int, rank: int) -> float:
     """The held value with `rank` others below it."""
     found = -math.inf
     for i in range(first, len(splits)):
@@ -127,7 +135,7 @@ def _ranked(splits: Table[Split], first: int, rank: int) -> float:
 
 
 @kernel
-def _best_split(state: GaussianState, splits: Table[Split]) -> tuple[int, float, float]:
+def _best_split(state: GaussianState, splits: Table[GaussianVertex]) -> tuple[int, float, float]:
     """The best vertex, its log likelihood ratio, and a ceiling on that of any split."""
     best, highest, likeliest, ceiling = -1, 0.0, -1, 0.0
     for side in range(2):
@@ -157,7 +165,9 @@ def _score(t_squared: float, count: float) -> float:
 
 
 @kernel
-def _statistic(settings: GaussianSettings, state: GaussianState, splits: Table[Split]) -> float:
+def _statistic(
+    settings: GaussianSettings, state: GaussianState, splits: Table[GaussianVertex]
+) -> float:
     return _best_split(state, splits)[1]
 
 
@@ -192,7 +202,9 @@ class GaussianGLR(Detector):
     """
 
     name = "gaussian-glr"
-    algorithm = Algorithm(GaussianSettings, GaussianState, GAUSSIAN, _observe, _statistic)
+    algorithm = Algorithm(
+        GaussianSettings, GaussianState, GAUSSIAN, _observe, _statistic, split=GaussianVertex
+    )
     seasonal = False  # the daily cycle is a factor, and these values may have any origin
 
     def __init__(self, delta: float = 0.01) -> None:

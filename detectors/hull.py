@@ -19,30 +19,30 @@ class HullState(State):
     slope: float  # the mean of the latest observation
 
 
+class Vertex(Split):
+    count: float  # of the observations or trials before it, as the detector counts them
+
+
 @inlined
 def extend(
-    state: HullState,
-    splits: Table[Split],
-    total: float,
-    exposure: float,
-    ts: float,
-    count: float,
-    squares: float,
-) -> None:
+    state: HullState, splits: Table[Vertex], total: float, exposure: float, ts: float, count: float
+) -> int:
     """Add an observation. The stream's end so far can become a vertex only where the slope
-    changes; `count` and `squares` are then kept in its `Split`."""
-    slope = total if exposure == 1.0 else total / exposure
+    changes. Returns where that vertex is in `splits`, or -1."""
+    slope, new = total if exposure == 1.0 else total / exposure, -1
     if slope != state.slope and state.n > 0:
         if slope > state.slope:
             state.lower = _make_room(state, splits, 0, state.lower, LOWER) + 1
-            end = splits[state.lower - 1]
+            new = state.lower - 1
         else:
             state.upper = _make_room(state, splits, len(splits) // 2, state.upper, UPPER) + 1
-            end = splits[len(splits) // 2 + state.upper - 1]
-        end.n, end.total, end.ts, end.count, end.squares = state.n, state.total, ts, count, squares
+            new = len(splits) // 2 + state.upper - 1
+        end = splits[new]
+        end.n, end.total, end.ts, end.count = state.n, state.total, ts, count
     state.slope = slope
     state.n += exposure
     state.total += total
+    return new
 
 
 @inlined

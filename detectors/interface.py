@@ -63,13 +63,14 @@ class State(Record):
 
 
 class Split(Record):
-    """A place where the stream may have changed. Each stream has a table of them."""
+    """A place where the stream may have changed. Each stream has a table of them.
+
+    A detector may add its own fields.
+    """
 
     n: float  # exposure before it, since the restart
     total: float
     ts: float  # of the first observation after it
-    count: float  # trials before it; the Gaussian GLR counts observations
-    squares: float  # the Gaussian GLR's sum of squares before it
 
 
 class Family(NamedTuple):
@@ -104,6 +105,7 @@ class Algorithm(NamedTuple):
     detectable_shift: Callable[[Any, Any, float], float] = _unknown_shift
     #: Whether the statistic and the threshold are log likelihood ratios.
     scores_likelihood: bool = True
+    split: type[Split] = Split
 
 
 @inlined

@@ -53,14 +53,14 @@ class PoissonState(hull.HullState):
 
 @kernel
 def _observe(
-    settings: PoissonSettings, state: PoissonState, splits: Table[Split], seen: Observation
+    settings: PoissonSettings, state: PoissonState, splits: Table[hull.Vertex], seen: Observation
 ) -> Detection | None:
     """A count adds no more to any split's score than its own divergence from the mean so far.
     So the splits are scored only once those steps could have reached the threshold."""
     total, trials, exposure, ts = seen
     if state.n > 0:
         state.ceiling += exposure * _divergence(total / exposure, state.total / state.n)
-    hull.extend(state, splits, total, exposure, ts, state.trials - trials, 0.0)
+    hull.extend(state, splits, total, exposure, ts, state.trials - trials)
     # After a steep rise the mean so far is much too low a variance, and the rise would pass for
     # noise. So the last two counts set a floor. It stays above 0, so that zeros count as calm.
     variance = max(state.total / state.n, (total / exposure + state.last.rate) / 2 / _STEEP, 1e-9)
@@ -92,7 +92,7 @@ def _score(state: PoissonState, split: Split) -> float:
 
 
 @kernel
-def _statistic(settings: PoissonSettings, state: PoissonState, splits: Table[Split]) -> float:
+def _statistic(settings: PoissonSettings, state: PoissonState, splits: Table[hull.Vertex]) -> float:
     highest = 0.0
     for side in range(2):
         for i in hull.vertices(state, splits, side):
@@ -110,7 +110,9 @@ class PoissonGLR(Detector):
     """
 
     name = "poisson-glr"
-    algorithm = Algorithm(PoissonSettings, PoissonState, POISSON, _observe, _statistic)
+    algorithm = Algorithm(
+        PoissonSettings, PoissonState, POISSON, _observe, _statistic, split=hull.Vertex
+    )
 
     def __init__(self, delta: float = 0.01, min_shift: float = 0) -> None:
         super().__init__(

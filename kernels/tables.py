@@ -85,6 +85,27 @@ def reader(record: type[RecordType]) -> Callable[[Any], RecordType]:
     return intrinsic(lambda _, data: (kind(data), cast_pointer))  # pyright: ignore
 
 
+def table_reader(record: type[RecordType]) -> Callable[[Any], Table[RecordType]]:
+    """A kernel that takes an array of bytes, and gives it as a table, in place."""
+    if JIT_IS_OFF:
+        return lambda data: data.view(record.dtype)
+    kind = numba.from_dtype(record.dtype)[::1]
+
+    def cast_array(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        rows, size = (
+            context.make_array(kind)(context, builder),
+            array.nitems.type(record.dtype.itemsize),
+        )
+        data, length = builder.bitcast(array.data, rows.data.type), builder.udiv(array.nitems, size)
+        context.populate_array(
+            rows, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None
+        )
+        return rows._getvalue()
+
+    return intrinsic(lambda _, data: (kind(data), cast_array))  # pyright: ignore
+
+
 def _fields(kind: type) -> dict[str, Any]:
     hints = get_type_hints(kind, include_extras=True)
     return {name: hint for name, hint in hints.items() if name not in Record.__annotations__}

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator
 from copy import deepcopy
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,8 @@ def highest_excess(values: np.ndarray, floor: float = _LOWEST) -> float:
     for start in range(0, len(values), _PIECE):
         while alarms := (attempt := deepcopy(detector)).scan(values[start : start + _PIECE]):
             excess += alarms[0].statistic - alarms[0].threshold + 1e-9
-            detector.bank = bank.carry_over(detector.bank, _silent_up_to(excess).bank)
+            raised: Any = bank.carry_over(detector.bank, _silent_up_to(excess).bank)
+            detector.bank = raised
         detector = attempt
     return excess
 

@@ -1,5 +1,6 @@
 """The kernels that pass each trial from the join to the results, the monitor and the policy."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...kernels.jit import inlined, kernel
@@ -20,6 +21,8 @@ NOTHING = 0
 SCOPE = 3  # these two bits hold the scope of an attribution that has closed
 VERDICT, ALARM, SAMPLE, NEW_WEIGHTS, ONLY_CLICKS, REPEAT, UNMATCHED = (4 << n for n in range(7))
 
+Range = tuple[float, float]
+
 
 class Terms(NamedTuple):
     """What the definition says of rewards."""
@@ -30,6 +33,11 @@ class Terms(NamedTuple):
     span: float
     monitor_is_scaled: bool
     windowed: bool
+
+    @staticmethod
+    @lru_cache(maxsize=256)  # so that experiments share them
+    def of(accepted: Range, scale: Range, monitor_scale: Range, windowed: bool) -> "Terms":
+        return Terms(*accepted, scale[0], scale[1] - scale[0], monitor_scale == scale, windowed)
 
 
 class Traffic(Record):

@@ -48,6 +48,7 @@ def _lower(word: Any) -> Any:
     return word.strip().lower() if isinstance(word, str) else word
 
 
+Range = tuple[float, float]
 Spec = Annotated[str, Field(max_length=256)]
 Bound = Annotated[StrictFloat, Field(ge=-1e15, le=1e15)]
 Duration = Annotated[
@@ -128,12 +129,12 @@ class Algorithms(NamedTuple):
 
     policy: PolicyConfig | None  # a monitor has none
     detector: Detector
-    accepted: tuple[float, float]  # the lowest and the highest reward
-    scale: tuple[float, float]  # the rewards that the policy and the lift see as 0 and 1
-    monitor_scale: tuple[float, float]  # the same, unless the detector needs rewards as they are
+    accepted: Range  # the lowest and the highest reward
+    scale: Range  # the rewards that the policy and the lift see as 0 and 1
+    monitor_scale: Range  # the same, unless the detector needs rewards as they are
 
     @property
-    def ranges(self) -> tuple[tuple[float, float], ...]:
+    def ranges(self) -> tuple[Range, Range, Range]:
         return self.accepted, self.scale, self.monitor_scale
 
     @property
@@ -149,7 +150,7 @@ def _algorithms(
     detector_spec: str | None,
     delta: float | None,
     min_shift: float,
-    bounds: tuple[float, float] | None,
+    bounds: Range | None,
 ) -> Algorithms:
     policy = make_config(policy_spec, BanditProblem(arms))  # a monitor's is checked, too
     policy = policy if mode == "bandit" else None

@@ -241,9 +241,7 @@ class Learner:
 
     def _gather_parts(self) -> None:
         """For the kernels. Needed after a new definition, and whenever a part replaces a table."""
-        accepted, (low, high), monitor_scale = self.algorithms.ranges
-        windowed = bool(self.definition.reward_window)
-        terms = Terms(*accepted, low, high - low, monitor_scale == (low, high), windowed)
+        terms = Terms.of(*self.algorithms.ranges, bool(self.definition.reward_window))
         self.bandit = bandit.tables_of(self.monitor, self.policy)
         parts = Parts(terms, self.traffic, self.totals.table, self.holdout.table, self.bandit)
         self.parts = Pinned.of(parts, _pin.run)

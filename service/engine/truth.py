@@ -20,25 +20,33 @@ class KnownChange(Record):
     alarm_trials: float  # the arm's, at its last alarm
 
 
+_NO_CHANGES = table(KnownChange, 0)
+
+
 class TruthScores:
+    """Its table stays empty until the first `truth` event, which most experiments never get."""
+
     __slots__ = ("_arms", "_counts")
 
     def __init__(self, counts: Counts, stored: StoredTable | None = None) -> None:
         self._counts = counts
-        self._arms = storage.load(KnownChange, stored) if stored else table(KnownChange, 0)
+        self._arms = storage.load(KnownChange, stored) if stored else _NO_CHANGES
 
     def store(self) -> StoredTable:
         return storage.store(self._arms)
 
     def grow(self, arms: int) -> None:
-        self._arms = grown(KnownChange, self._arms, arms)
+        if len(self._arms):
+            self._arms = grown(KnownChange, self._arms, arms)
 
     def clear(self, arm: int) -> None:
-        self._arms[arm] = KnownChange.defaults
+        self._rows(arm)[:] = KnownChange.defaults
 
     def note_change(self, arm: int | None, ts: float, trials: Any) -> None:
         """Of one arm, or of all. `trials` has each arm's so far, with those that wait in a window.
         An earlier change that has had no alert is now missed."""
+        if not len(self._arms):
+            self._arms = table(KnownChange, len(trials))
         concerned = self._rows(arm)
         self._counts.add("truths")
         self._counts.add("missed", _unanswered(concerned))
@@ -47,15 +55,16 @@ class TruthScores:
         concerned["trials"] = trials if arm is None else trials[arm]
 
     def note_alarm(self, arm: int, trials: float) -> None:
-        self._arms["alarm_trials"][arm] = trials
+        self._rows(arm)["alarm_trials"] = trials
 
     def score_alert(self, arm: int, shared: bool, ts: float) -> None:
         """The alert comes from this arm's alarm. A `shared` one is about all arms."""
-        alarmed, concerned = self._arms[arm], self._rows(None if shared else arm)
-        after_change = shared or alarmed["trials"] < alarmed["alarm_trials"]
-        if not (after_change and (concerned["state"] != _STEADY).any()):
+        concerned = self._rows(None if shared else arm)
+        after_change = shared or concerned["trials"] < concerned["alarm_trials"]
+        if not ((concerned["state"] != _STEADY) & after_change).any():
             self._counts.add("false_alarms")
             return
+        alarmed = self._arms[arm]
         if detected := _unanswered(concerned):
             self._counts.add("detected", detected)
             if alarmed["state"] in (_CHANGED, _ALL_CHANGED):

@@ -11,6 +11,7 @@ from zlib import crc32
 
 import numpy as np
 from msgspec import json, msgpack
+from numpy.lib.recfunctions import repack_fields
 
 from ....kernels.storage import Codec, store
 
@@ -91,6 +92,10 @@ _DETECTORS = {
     _PAGE_HINKLEY: _CUSUMS,
     _M_TEST: "trials=n",
 }
+_SPLITS = dict.fromkeys(_DETECTORS, "n total ts") | {
+    _BGLR: "n total ts count",
+    _GAUSSIAN_GLR: "n total ts count squares",
+}
 
 Columns = dict[str, Any]
 
@@ -151,6 +156,7 @@ def _monitor(core: Any, arms: Any, tallies: Any, points: bytes) -> dict[str, Any
     )
     retesting = "alert verdict before after variance log_ratio=ratio n total trials_left=left"
     family = np.where(retest["variance"] > 0, crc32(b"gaussian"), crc32(b"bernoulli"))
+    splits = np.frombuffer(points, _POINT).reshape(len(arms), -1)
     return {
         "shared": _table(
             _take(core, "live"),
@@ -169,16 +175,16 @@ def _monitor(core: Any, arms: Any, tallies: Any, points: bytes) -> dict[str, Any
             {"retest.family": family},
         ),
         "detectors": {
-            "states": _table(_detector_columns(test, points)),
-            "splits": store(np.frombuffer(points, _POINT).reshape(len(arms), -1)),
+            "states": _table(_detector_columns(test, splits)),
+            "splits": store(repack_fields(splits[_SPLITS[test["kind"][0]].split()])),
         },
     }
 
 
-def _detector_columns(test: Any, points: bytes) -> Columns:
+def _detector_columns(test: Any, splits: Any) -> Columns:
     columns = _take(test, f"{_EVERY_DETECTOR} {_DETECTORS[test['kind'][0]]}")
-    if test["kind"][0] == _GAUSSIAN_GLR:  # its first eight values wait in its last points
-        held = np.frombuffer(points, _POINT).reshape(len(test), -1)["n"][:, -8:]
+    if test["kind"][0] == _GAUSSIAN_GLR:  # its first eight values wait in its last splits
+        held = splits["n"][:, -8:]
         waits = (np.arange(8) < test["held"][:, None]) & (test["count"][:, None] == 0)
         columns["trials"] = test["n"] + (held * waits).sum(axis=1)
     return columns
