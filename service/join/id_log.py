@@ -29,7 +29,7 @@ class Bounds(Record):
     first: int  # the oldest that is remembered
     open: int  # the oldest whose window is open
     end: int
-    base: int  # the number of the entry in row 0
+    offset: int  # the number of the entry in row 0
 
 
 class Log(NamedTuple):
@@ -40,7 +40,7 @@ class Log(NamedTuple):
 
 @inlined
 def entry_at(log: Log, number: int) -> Entry:
-    return log.entries[number - log.bounds[0].base]
+    return log.entries[number - log.bounds[0].offset]
 
 
 @inlined
@@ -94,4 +94,4 @@ def drop_forgotten(log: Log) -> None:
     bounds = log.bounds[0]
     for row in range(bounds.end - bounds.first):
         log.entries[row] = entry_at(log, bounds.first + row)  # pyright: ignore[reportIndexIssue]
-    bounds.base = bounds.first
+    bounds.offset = bounds.first

@@ -48,7 +48,7 @@ class _Numbers(NamedTuple):
     first: int
     open: int
     end: int
-    base: int
+    offset: int
 
 
 class Served(NamedTuple):
@@ -195,20 +195,20 @@ class Join:
         return _Numbers(*self.tables.log.bounds.item())
 
     def _entry(self, number: int) -> Any:
-        return self.tables.log.entries[number - self._bounds.base]
+        return self.tables.log.entries[number - self._bounds.offset]
 
     def _make_room(self) -> None:
         """Fit the tables to what is remembered, and to a quarter more."""
-        first, open, end, base = self._bounds
+        first, open, end, offset = self._bounds
         _, entries, buckets = self.tables.log
         size = (end - first) * 5 // 4 + 8
-        if end - base >= len(entries) - size // 64 or size < len(entries) // 2:
+        if end - offset >= len(entries) - size // 64 or size < len(entries) // 2:
             id_log.drop_forgotten(self.tables.log)
             entries.resize(size, refcheck=False)  # in place: a copy would double the peak
             wanted = 1 << (size // 2).bit_length()
             if not wanted <= len(buckets) <= 2 * wanted:
                 self._index(wanted)
-        free = len(entries) - (end - self._bounds.base)
+        free = len(entries) - (end - self._bounds.offset)
         self._room = min(free, max(1, limits.WAITING - (end - open)))
 
     def _index(self, buckets: int) -> None:
@@ -230,11 +230,11 @@ class Join:
 
     def store(self) -> tuple[StoredJoin, dict[int, Segment | None]]:
         """Also returns the segments that have changed, or are gone."""
-        first, open, end, base = self._bounds
+        first, open, end, offset = self._bounds
         segments: dict[int, Segment | None] = dict.fromkeys(self.stored_segments(first))
         for segment in range(max(first, self._saved) // SEGMENT, -(-end // SEGMENT)):
             numbers = range(max(first, segment * SEGMENT), min(end, (segment + 1) * SEGMENT))
-            rows = self.tables.log.entries[numbers.start - base : numbers.stop - base]
+            rows = self.tables.log.entries[numbers.start - offset : numbers.stop - offset]
             rows = grown(Entry, rows, len(rows))
             rows["back"] = 0  # the index is rebuilt on loading
             early = {n: self._early[n] for n in numbers if n in self._early} if self._early else {}
@@ -253,7 +253,7 @@ class Join:
         self._saved, self._stored_from = end, first // SEGMENT
         self.tables = JoinTables(log, storage.load(ArmWindows, stored.arms))
         bounds = log.bounds[0]
-        bounds.first, bounds.open, bounds.end, bounds.base = first, stored.open, end, first
+        bounds.first, bounds.open, bounds.end, bounds.offset = first, stored.open, end, first
         log.entries.resize(end - first, refcheck=False)
         for number in range(first // SEGMENT, -(-end // SEGMENT)):
             segment = read_segment(number)

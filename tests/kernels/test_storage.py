@@ -71,3 +71,14 @@ def test_a_grown_table_keeps_its_rows_and_stores_no_stray_memory():
     longer = grown(kind, rows, 3)
     assert longer["factor"].tolist() == [1, 3, 1]
     assert not np.frombuffer(storage.store(longer).data, np.uint64)[::2].any()
+
+
+def test_no_field_is_hidden_by_an_attribute_of_numpys_records():
+    """With the JIT off, a field named `base` or `mean` would read as numpy's own."""
+    import driftarm.service.engine.engine  # noqa: F401  declares every record of the service
+
+    kinds = Record.__subclasses__()
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+        assert not set(kind.dtype.names) & set(dir(np.record)), kind
+    assert len(kinds) > 25
