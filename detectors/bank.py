@@ -122,6 +122,13 @@ def restart(bank: Bank, stream: int, threshold_offset: float) -> None:
 
 
 @inlined
+def position(bank: Bank, stream: int) -> float:
+    """The trials since the start of the stream, as a `Detection` counts them."""
+    state = _read_state(bank.states[stream])
+    return state.start + state.trials
+
+
+@inlined
 def dispersion(bank: Bank, stream: int) -> float:
     return _read_state(bank.states[stream]).dispersion.factor
 

@@ -7,7 +7,7 @@ from ..service.engine.definition import Definition
 from ..service.engine.engine import Engine
 from ..service.engine.records import Batch, Deleted
 
-_ORDER = "if the file is not in the order of `ts`, sort it"
+_ORDER = "if the file is not in the order of `ts`, sort it or raise `allowed_lateness`"
 _ADVICE = {"unknown_experiment": "declare them with --config", "late": _ORDER, "unmatched": _ORDER}
 
 

@@ -39,7 +39,7 @@ class _References(NamedTuple):
 def note_observation(attribution: Attribution, exposure: float) -> None:
     attribution.exposure += exposure
     attribution.updates += 1
-    attribution.idle = 0.0
+    attribution.quiet_since = 0.0
 
 
 @kernel
@@ -51,7 +51,7 @@ def note_alarm(monitor: MonitorTables, stream: int, ts: float) -> None:
     if not attribution.open:
         attribution.open, attribution.stream, attribution.since = True, stream, ts
         attribution.rate = max(alarm.before, alarm.after)
-        attribution.exposure = attribution.updates = attribution.idle = 0.0
+        attribution.exposure = attribution.updates = attribution.quiet_since = 0.0
         attribution.alarm_n, attribution.alarm_total = row.sums.n, row.sums.total
         checkpoints.split_at(shared.checkpoints, monitor.streams, alarm.change_ts)
         for other in monitor.streams:

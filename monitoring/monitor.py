@@ -1,5 +1,6 @@
 """A monitor's interface for Python. It owns the tables that the kernels of `step` work on."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,8 +14,9 @@ from ..kernels import storage
 from ..kernels.jit import Direct
 from ..kernels.storage import StoredTable
 from ..kernels.tables import as_bytes, grown, table
-from . import attribution, step, verdicts
+from . import attribution, late_rewards, step, verdicts
 from .attribution import ALL_STREAMS, ONE_STREAM
+from .late_rewards import Span
 from .state import MonitorTables, Shared, Stream
 from .verdicts import VERDICTS
 
@@ -39,17 +41,19 @@ class StoredMonitor(Struct):
     shared: StoredTable
     streams: StoredTable
     detectors: StoredBank
+    late: dict[int, list[Span]] | None = None
 
 
 class Monitor:
     """Streams are numbered from 0. A new one is not live."""
 
-    __slots__ = ("_detector", "tables")
+    __slots__ = ("_detector", "_late", "tables")
 
     def __init__(
         self, detector: Detector, restarts_all: bool = False, stored: StoredMonitor | None = None
     ) -> None:
         self._detector, detectors = detector, _empty_bank(detector)
+        self._late = stored and stored.late  # by stream; made for the first
         if stored:
             shared = storage.load(Shared, stored.shared)
             streams = storage.load(Stream, stored.streams)
@@ -62,7 +66,8 @@ class Monitor:
 
     def store(self) -> StoredMonitor:
         shared, streams, detectors, *_ = self.tables
-        return StoredMonitor(storage.store(shared), storage.store(streams), bank.store(detectors))
+        tables = storage.store(shared), storage.store(streams), bank.store(detectors)
+        return StoredMonitor(*tables, self._late)
 
     @property
     def nbytes(self) -> int:
@@ -75,7 +80,7 @@ class Monitor:
         self._detector, empty = detector, _empty_bank(detector)
         detectors = bank.carry_over(old, empty)
         if detectors is None:
-            detectors = bank.grow(empty, len(streams))
+            detectors, self._late = bank.grow(empty, len(streams)), None
             streams["evidence"]["reversed"] = False
         self.tables = MonitorTables(shared, streams, detectors, detector.seasonal, restarts_all)
 
@@ -102,6 +107,18 @@ class Monitor:
         """Make the stream's rows new, for another stream to use."""
         as_bytes(self.tables.streams[stream : stream + 1])[:] = as_bytes(table(Stream, 1))
         bank.clear(self.tables.detectors, stream)
+        if self._late:
+            self._late.pop(stream, None)
+
+    def note_late_reward(self, stream: int, position: float, gain: float) -> None:
+        self._late = self._late or {}
+        late_rewards.add(self._late.setdefault(stream, []), position, gain)
+
+    def evidence_left(self, change: Change) -> float:
+        """The share of the evidence for a change that stays once the late rewards are counted."""
+        spans = self._late.get(change.stream) if self._late else None
+        family = self._detector.algorithm.family
+        return late_rewards.evidence_left(spans, change.alarm, family) if spans else 1.0
 
     def recent_sums(self) -> tuple[Any, Any]:
         """Each stream's trials and total since its last alarm."""
@@ -120,11 +137,18 @@ class Monitor:
         """Seconds without observations for which an alarm would still wait for its scope."""
         return _idle_timeout.run(self.tables) if self.is_attributing else 0.0
 
-    def pass_idle(self, seconds: float) -> bool:
+    def pass_idle(self, now: float) -> bool:
         """True once no alarm should wait any longer."""
-        idle = self.tables.shared["attribution"]["idle"]
-        idle += seconds
-        return idle[0] > self.idle_timeout
+        since = self.tables.shared["attribution"]["quiet_since"]
+        since[0] = since[0] or now
+        return now >= self.idle_deadline
+
+    @property
+    def idle_deadline(self) -> float:
+        """The time from which `pass_idle` has something to do."""
+        if not self.is_attributing:
+            return math.inf
+        return float(self.tables.shared["attribution"]["quiet_since"][0]) + self.idle_timeout
 
     def changes(self, scope: int) -> list[Change]:
         """Those of the attribution that has just closed with this scope."""
@@ -155,6 +179,12 @@ class Monitor:
         for row in retests["alert"].nonzero()[0]:
             yield int(retests["alert"][row]), VERDICTS[retests["verdict"][row]]
         retests["alert"] = 0
+
+    def drop_retest(self, stream: int, alert: int) -> None:
+        """End the test of this alert, if it still runs, without a verdict."""
+        running = self.tables.streams["retest"]["alert"]
+        if running[stream] == alert:
+            running[stream] = 0
 
     def attribute_reversals(self, ts: float) -> None:
         """After `changes`, open the attribution of any alarm that undid an earlier one. The

@@ -48,7 +48,7 @@ class Attribution(Record):
     unconfirmed: bool  # whether its fresh trials have yet to bear the alarm out
     exposure: float  # of all streams since the alarm
     updates: float  # since the evidence was last weighed
-    idle: float  # seconds without any observation
+    quiet_since: float  # by the driver's clock; 0 until a tick has followed the last observation
 
 
 class Evidence(Record):

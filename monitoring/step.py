@@ -67,6 +67,15 @@ def observe(monitor: MonitorTables, stream: int, total: float, trials: float, ts
     return Report(exposure, new_baseline, alarm is not None, scope, ended)
 
 
+@inlined
+def correct(monitor: MonitorTables, stream: int, gain: float, age: float) -> float:
+    """Add to the value of the trial before the last `age` ones. Returns that trial's position,
+    for `Monitor.note_late_reward`."""
+    row = monitor.streams[stream]
+    row.total += gain if age < row.trials else 0.0
+    return bank.position(monitor.detectors, stream) - 1 - age
+
+
 @kernel
 def _start_on_new_baseline(monitor: MonitorTables) -> None:
     """What was seen under the old profile would now look like a change."""

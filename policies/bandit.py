@@ -68,6 +68,15 @@ def learn_scaled(
     return report
 
 
+@inlined
+def correct(bandit: Bandit, arm: int, gain: float, scaled: float, age: float) -> float:
+    """The arm's trial before its last `age` ones has turned out better by `gain`, which the policy
+    gets as `scaled`. Returns the trial's position in the monitor's stream."""
+    if policy.exists(bandit.policy):
+        policy.correct(bandit.policy, arm, scaled, age)
+    return monitor.correct(bandit.monitor, arm, gain, age)
+
+
 @kernel
 def conclude(bandit: Bandit) -> int:
     """Settle the scope of any alarm that waits for it, on the evidence so far. Returns that."""

@@ -44,6 +44,17 @@ def learn(policy: PolicyTables, arm: int, total: float, trials: float, exposure:
 
 
 @kernel
+def correct(policy: PolicyTables, arm: int, gain: float, age: float) -> None:
+    """The arm's trial before its last `age` ones has turned out better by `gain`."""
+    row = policy.arms[arm]
+    policy.shared[0].trials_left -= abs(gain) * row.n / max(1.0, row.total)  # what a reward takes
+    if _is_auto(policy):
+        auto.correct(policy, arm, gain, age)
+    else:
+        published.correct(policy, arm, gain, age)
+
+
+@kernel
 def plan(policy: PolicyTables) -> None:
     """Set each arm's weight."""
     if _is_auto(policy):

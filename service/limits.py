@@ -16,6 +16,6 @@ QUEUED_BYTES = 64 * 1024 * 1024  # of HTTP requests in progress
 
 HOUR = 3600.0
 DAY = 24 * HOUR
-REWARD_WINDOW = 30 * DAY
-ID_MEMORY = HOUR  # after the window
+REWARD_WINDOW = ALLOWED_LATENESS = 30 * DAY
+ID_MEMORY = HOUR  # after the window, at least
 RETIRED_MEMORY = 30 * DAY

@@ -128,6 +128,27 @@ def _learn_new_trials(auto: AutoShared, belief: Belief) -> None:
         belief.probability[h] /= whole
 
 
+@kernel
+def correct(policy: PolicyTables, arm: int, gain: float, age: float) -> None:
+    """Bayes' rule again, for a trial whose reward has grown. A hypothesis that is younger than the
+    trial leaves it to the next older one."""
+    auto, belief = policy.shared[0].auto, policy.beliefs[arm]
+    if age < belief.new_n:
+        belief.new_total = min(belief.new_n, max(0.0, belief.new_total + gain))
+        return
+    likelihood, whole = 1.0, 0.0
+    for h in range(HYPOTHESES):
+        if age < belief.new_n + belief.n[h]:
+            mean = posterior_mean(auto, belief, h)
+            likelihood = (mean / (1 - mean)) ** gain
+            belief.total[h] = min(belief.n[h], max(0.0, belief.total[h] + gain))
+        belief.probability[h] *= likelihood
+        whole += belief.probability[h]
+    for h in range(HYPOTHESES):
+        belief.probability[h] /= whole
+    _summarise(auto, belief, policy.arms[arm])
+
+
 @inlined
 def _log_rising(x: float, step: float) -> float:
     """ln Γ(x + step) − ln Γ(x) + step by Stirling's series, for x ≥ 1. The last term cancels in

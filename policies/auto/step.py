@@ -8,6 +8,8 @@ from .. import weights
 from ..state import PolicyTables
 from . import beliefs, exploration
 
+correct = beliefs.correct
+
 
 @inlined
 def choose(policy: PolicyTables) -> int:

@@ -23,6 +23,22 @@ def remember(policy: PolicyTables, arm: int, total: float, trials: float) -> Non
 
 
 @kernel
+def correct(policy: PolicyTables, arm: int, gain: float, age: float) -> None:
+    """Add to the reward of the arm's trial before its last `age` ones, if that is remembered.
+    A discounted past is taken as a window that weighs as much."""
+    row, ring, size = policy.arms[arm], policy.shared[0].published, len(policy.window)
+    if age >= row.n:
+        return
+    row.total = min(row.n, max(0.0, row.total + gain))
+    for back in range(ring.entries if size else 0):
+        entry = policy.window[(ring.oldest + ring.entries - 1 - back) % size]
+        age -= entry.n if entry.arm == arm else 0.0
+        if age < 0:
+            entry.total += gain
+            return
+
+
+@kernel
 def refill(policy: PolicyTables) -> None:
     """Start the memory anew from the arms' means, with as many trials as fit."""
     shared = policy.shared[0]

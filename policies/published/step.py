@@ -31,6 +31,13 @@ def learn(policy: PolicyTables, arm: int, total: float, trials: float) -> None:
 
 
 @inlined
+def correct(policy: PolicyTables, arm: int, gain: float, age: float) -> None:
+    memory.correct(policy, arm, gain, age)
+    if policy.settings[0].tuning.index == EXP3:
+        exp3.reinforce(policy, arm, gain, 0.0)
+
+
+@inlined
 def note_alarm(policy: PolicyTables, arm: int) -> None:
     restart = policy.settings[0].tuning.memory
     if restart == LOCAL_RESTART:

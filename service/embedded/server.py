@@ -12,7 +12,7 @@ from msgspec import json
 from ...client.allocation import Allocation, Choice
 from ..backend import Backend, Submission, settle
 from ..engine.definition import Definition
-from ..engine.records import TICK_SECONDS, Batch, Deleted, Output, Reject, Tick, is_alert
+from ..engine.records import TICK_SECONDS, Batch, Deleted, Output, Reject, is_alert
 from ..errors import UserError
 from ..state.journal import Journal
 from ..status.reporter import Reporter
@@ -29,7 +29,7 @@ class EmbeddedServer(Backend):
         self._store = Store(folder)
         self._committed = asyncio.Lock()  # free only while the engine holds committed state
         self._ready = False
-        self._ticked = time.monotonic()
+        self._ticked = 0.0
 
     @property
     def ready(self) -> bool:
@@ -46,6 +46,7 @@ class EmbeddedServer(Backend):
             await self._commit(self._journal.apply_file(self.definitions, time.time()))
         except sqlite3.Error as error:
             raise UserError(f"cannot write to {self._store.where}: {error}") from None
+        self._journal.resume(time.time())
 
     async def run(self) -> None:
         while (submissions := await self.next_submissions(TICK_SECONDS)) or not self.stopping:
@@ -83,13 +84,11 @@ class EmbeddedServer(Backend):
                 elif isinstance(record, Reject) and record.is_immediate:
                     submission.rejects.append(record)
             outputs += records
-        ticking = False
-        if (idle := time.monotonic() - self._ticked) >= TICK_SECONDS:
-            self._ticked += idle
-            if ticking := self._journal.engine.wants_ticks:
-                outputs += self._journal.process(Tick(min(idle, 2 * TICK_SECONDS)))
-        if submissions or ticking:
-            settle(submissions, await self._try_commit(outputs))
+        ticked = None
+        if abs(now - self._ticked) >= TICK_SECONDS:
+            self._ticked, ticked = now, self._journal.tick(now)
+        if submissions or ticked is not None:
+            settle(submissions, await self._try_commit(outputs + (ticked or [])))
 
     async def _try_commit(self, outputs: list[Output], snapshot: bool = False) -> str | None:
         """Returns why it failed, if it did. The engine is then back at the last commit."""
@@ -101,6 +100,7 @@ class EmbeddedServer(Backend):
             unreported = self._journal.unreported
             await self._restore()
             self._journal.unreported |= unreported
+            self._journal.resume(time.time())
             return f"cannot store the events: {error}"
         return None
 

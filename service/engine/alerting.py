@@ -1,7 +1,5 @@
 """Publishing alerts and their verdicts."""
 
-from collections.abc import Iterable
-
 from ...detectors import Alarm
 from ...monitoring.monitor import Change
 from .. import limits
@@ -47,10 +45,9 @@ class Alerts:
         self._counts.observe("estimated_samples", SAMPLE_BUCKETS, alert.delay_samples)
         self._counts.observe("estimated_seconds", SECOND_BUCKETS, max(0.0, ts - change_ts))
 
-    def publish_verdicts(self, verdicts: Iterable[tuple[int, str]], ts: float) -> None:
-        for number, verdict in verdicts:
-            self._out.append(Verdict(self._experiment, self._id(number), verdict, ts))
-            self._counts.add(f"verdicts/{verdict}")
+    def publish_verdict(self, number: int, verdict: str, ts: float) -> None:
+        self._out.append(Verdict(self._experiment, self._id(number), verdict, ts))
+        self._counts.add(f"verdicts/{verdict}")
 
     def _id(self, number: int) -> str:
         return f"{self._experiment}-{number}"

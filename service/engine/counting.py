@@ -11,17 +11,16 @@ from ...policies import bandit, shares
 from ...policies import step as policy
 from ...policies.bandit import Bandit
 from ..join import windows
-from ..join.windows import JoinTables
+from ..join.windows import JoinTables, Served
 from ..results import lift, totals
 from ..results.lift import Groups
 from ..results.totals import Total
+from .definition import Range
 
 # The kernels return the actions that Python must take, as a sum of these flags.
 NOTHING = 0
 SCOPE = 3  # these two bits hold the scope of an attribution that has closed
-VERDICT, ALARM, SAMPLE, NEW_WEIGHTS, ONLY_CLICKS, REPEAT, UNMATCHED = (4 << n for n in range(7))
-
-Range = tuple[float, float]
+VERDICT, ALARM, SAMPLE, NEW_WEIGHTS, ONLY_CLICKS, REPEAT = (4 << n for n in range(6))
 
 
 class Terms(NamedTuple):
@@ -78,10 +77,7 @@ def count(
     parts = unpin(pinned)
     terms, traffic = parts.terms, parts.traffic[0]
     traffic.trials, traffic.ts = traffic.trials + trials, ts
-    # A reward that has waited in a window may be from before the range was changed.
-    clipped = min(terms.highest * trials, max(terms.lowest * trials, reward))
-    most = (terms.highest - terms.origin) / terms.span * trials  # rounding must not pass it
-    scaled = min(most, (clipped - terms.origin * trials) / terms.span)
+    monitored, scaled = _rescale(terms, reward, trials)
     traffic.saw_zero |= reward == 0 or scaled == 0 or (trials > 1 and scaled < trials)
     totals.add(parts.totals, arm, reward, trials)
     lift.add(parts.groups[0], holdout, scaled, trials)
@@ -89,7 +85,6 @@ def count(
         if policy.exists(parts.bandit.policy):
             policy.settle(parts.bandit.policy, arm, trials)
         return NOTHING
-    monitored = scaled if terms.monitor_is_scaled else clipped
     report = bandit.learn_scaled(parts.bandit, arm, monitored, scaled, trials, ts)
     actions = report.scope | VERDICT * report.retest_ended
     if not actions:
@@ -103,6 +98,7 @@ def count_served(
     pinned: Pinned[Parts],
     join: JoinTables,
     id_hash: int,
+    ts: float,
     time: float,
     window: float,
     arm: int,
@@ -111,7 +107,8 @@ def count_served(
     holdout: bool,
 ) -> int:
     """For a choice or an exposure."""
-    if not windows.note_served(join, id_hash, time, window, arm, propensity, version, holdout):
+    served = Served(arm, propensity, version, holdout)
+    if not windows.note_served(join, id_hash, ts, time, window, served):
         return REPEAT
     parts = unpin(pinned)
     parts.traffic[0].served += 1
@@ -122,23 +119,42 @@ def count_served(
 
 @kernel
 def count_closed(
-    pinned: Pinned[Parts], join: JoinTables, watermark: float, window: float, shift: float
+    pinned: Pinned[Parts], join: JoinTables, watermark: float, window: float
 ) -> tuple[int, int]:
     """Close windows up to the watermark, or until there are actions. Returns those, and the arm."""
     while True:
         trial = windows.close_next(join, watermark, window)
         if trial is None:
             break
-        if trial.arm == windows.UNMATCHED:
-            return UNMATCHED, 0
-        ts = trial.time - shift
-        actions = count(pinned, trial.arm, trial.reward, 1.0, ts, trial.holdout, trial.current)
+        arm = trial.arm
+        actions = count(pinned, arm, trial.reward, 1.0, trial.ts, trial.holdout, trial.current)
         if actions:
-            return actions, trial.arm
+            return actions, arm
     parts = unpin(pinned)
-    if monitor.is_stalled(parts.bandit.monitor, watermark - shift - window - parts.traffic[0].ts):
+    quiet = windows.seconds_without_trials(join, watermark, window)
+    if monitor.is_stalled(parts.bandit.monitor, quiet):
         return bandit.conclude(parts.bandit), 0
     return NOTHING, 0
+
+
+@kernel
+def count_late(
+    pinned: Pinned[Parts], join: JoinTables, id_hash: int, time: float, reward: float
+) -> tuple[int, int, float, float]:
+    """Correct a closed trial. Returns the actions, the arm, and for its monitor the trial's
+    position and gain. That gain is 0 if the trial is not learnt from."""
+    parts = unpin(pinned)
+    trial, age, in_lift = windows.correct(join, id_hash, time, reward)
+    monitored_before, before = _rescale(parts.terms, trial.reward, 1.0)
+    monitored, after = _rescale(parts.terms, reward, 1.0)
+    totals.add(parts.totals, trial.arm, reward - trial.reward, 0.0)
+    if in_lift:
+        lift.correct(parts.groups[0], trial.holdout, before, after)
+    if not (trial.current and monitor.is_live(parts.bandit.monitor, trial.arm)):
+        return NOTHING, trial.arm, 0.0, 0.0
+    gain = monitored - monitored_before
+    position = bandit.correct(parts.bandit, trial.arm, gain, after - before, age)
+    return _periodic_actions(parts), trial.arm, position, gain
 
 
 @kernel
@@ -147,6 +163,16 @@ def allocate(pinned: Pinned[Parts], floor: float) -> int:
     parts = unpin(pinned)
     bandit.plan(parts.bandit)
     return shares.adjust(parts.bandit.policy, floor, _zeros_are_missing(parts, 2))
+
+
+@inlined
+def _rescale(terms: Terms, reward: float, trials: float) -> tuple[float, float]:
+    """The reward as the monitor sees it, and as the policy and the lift do."""
+    # A reward that has waited in a window may be from before the range was changed.
+    clipped = min(terms.highest * trials, max(terms.lowest * trials, reward))
+    most = (terms.highest - terms.origin) / terms.span * trials  # rounding must not pass it
+    scaled = min(most, (clipped - terms.origin * trials) / terms.span)
+    return scaled if terms.monitor_is_scaled else clipped, scaled
 
 
 @inlined

@@ -51,10 +51,9 @@ def _lower(word: Any) -> Any:
 Range = tuple[float, float]
 Spec = Annotated[str, Field(max_length=256)]
 Bound = Annotated[StrictFloat, Field(ge=-1e15, le=1e15)]
-Duration = Annotated[
-    Annotated[StrictFloat, Field(gt=0, le=limits.REWARD_WINDOW)],
-    BeforeValidator(_seconds, json_schema_input_type=str | float),
-]
+_IN_SECONDS = BeforeValidator(_seconds, json_schema_input_type=str | float)
+Window = Annotated[StrictFloat, Field(gt=0, le=limits.REWARD_WINDOW), _IN_SECONDS]
+Lateness = Annotated[StrictFloat, Field(ge=0, le=limits.ALLOWED_LATENESS), _IN_SECONDS]
 
 
 class Definition(BaseModel):
@@ -68,8 +67,10 @@ class Definition(BaseModel):
     """A bandit splits traffic and alerts. A monitor only alerts."""
     arms: tuple[Annotated[str, BeforeValidator(_arm_name)], ...] | None = None
     """The arms' names. A monitor without them starts a stream for any name."""
-    reward_window: Duration | None = None
+    reward_window: Window | None = None
     """How long a choice waits for its reward, as '10m' or seconds. Silence counts as 0."""
+    allowed_lateness: Lateness = limits.HOUR
+    """How long after its window a reward can still arrive and count, as '6h' or seconds."""
     policy: Spec = "auto"
     """As `name:key=value,...`."""
     detector: Spec | None = None

@@ -31,7 +31,7 @@ def describe(experiment: Experiment) -> Status:
         definition=_keys(definition),  # pyright: ignore[reportArgumentType]
         declared=definition.arms is not None,
         delta=algorithms.detector.settings.get("delta"),
-        waiting=int(experiment.waiting_choices().sum()) if experiment.window else 0,
+        waiting=int(learner.waiting_choices(experiment.join).sum()) if experiment.window else 0,
         lift=learner.holdout.lift(*algorithms.scale) if definition.holdout else None,
         counts=Counts(dict(learner.counts.values)),
         arms=arms,

@@ -5,7 +5,7 @@ and wherever the engine is saved and loaded.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from hashlib import sha256
 from itertools import count, repeat, starmap
 from typing import Any
@@ -33,6 +33,7 @@ from .events import (
 from .experiment import Experiment
 from .learner import Learner, StoredLearner
 from .records import Batch, Cursor, Misrouted, Output, Reject, Step, Tick
+from .schedule import Schedule
 from .status import Status
 
 _REGISTRY = "registry"
@@ -41,7 +42,6 @@ _TRAFFIC: dict[type, Any] = {
     Choose: Experiment.choose,
     Exposure: Experiment.expose,
 }
-_TRAFFIC_TYPES = {events.TYPE_NAMES[kind] for kind in _TRAFFIC}
 
 
 class _Registry(Struct):
@@ -51,8 +51,6 @@ class _Registry(Struct):
     applied: dict[str, list[str]] = field(default_factory=dict)
     #: The last allocation version and alert number of each deleted one, so that none is reused.
     deleted: dict[str, tuple[int, int]] = field(default_factory=dict)
-    #: The last `ExpectedPartitions`, for experiments that get a window later.
-    expected: dict[str, list[int]] = field(default_factory=dict)
     #: Table schemas, which stored tables refer to by index.
     schemas: list[str] = field(default_factory=list)
 
@@ -69,7 +67,7 @@ class Engine:
         self._registry_changed = False
         self._codec = Codec(self._registry.schemas)
         self._removed_keys: list[str] = []
-        self._waiting: set[str] = set()  # these may want ticks
+        self._schedule = Schedule(self.experiments)
         self._ts = 0.0  # of the last event in a file
         self._cursor = Cursor()
         self._routed: dict[str, Experiment] = {}  # by the events of the current batch
@@ -79,26 +77,20 @@ class Engine:
         if isinstance(step, Batch):
             self._read(step)
         elif isinstance(step, Tick):
-            self._close_windows(lambda experiment: experiment.pass_idle(step.seconds))
+            self._visit(self._schedule.due(step.until), Experiment.tick, step.until)
         else:
-            self._registry.expected, self._registry_changed = step.sources, True
-            for name in step.sources.keys() & self.experiments.keys():
-                self._expect_partitions(name)
+            timed = [name for name, experiment in self.experiments.items() if experiment.join]
+            self._visit(timed, Experiment.resume, step.stopped, step.now)
         return self._take_output()
 
     def finish(self) -> list[Output]:
         """At the end of a file: close every open window."""
-        self._close_windows(Experiment.finish)
+        self._visit(sorted(self.experiments), Experiment.finish)
         return self._take_output()
 
-    @property
-    def wants_ticks(self) -> bool:
-        return bool(self._still_waiting())
-
-    def may_open_windows(self, batch: Batch) -> bool:
-        """It does not decode the batch, and so may say yes where the answer is no."""
-        windowed = any(experiment.window for experiment in self.experiments.values())
-        return windowed or b'"reward_window"' in b"".join(batch.values)
+    def wants_tick(self, until: float) -> bool:
+        """False if the tick would change nothing, so that a driver need not store it."""
+        return self._schedule.earliest() <= until
 
     def apply_file(
         self, definitions: Mapping[str, Definition], ts: float
@@ -150,8 +142,7 @@ class Engine:
             except Refusal as refusal:
                 self._out.append(Reject.of(refusal, *cursor.event()))
         self.accepted["reward"] += rewards
-        self.changed.update(routed)
-        self._waiting.update(routed)
+        self._note_changed(routed)
         self._out += starmap(Misrouted, misrouted.items())
         routed.clear()
         misrouted.clear()
@@ -190,18 +181,8 @@ class Engine:
                     "limit", f"the limit of {limits.EXPERIMENTS:,} experiments is reached"
                 )
             self._create(name, definition)
-        experiment = self.experiments[name]
-        had_window = bool(experiment.window and experiment.join)
-        experiment.define(definition, ts)
-        if not had_window:
-            self._expect_partitions(name)
-        self.changed.add(name)
-
-    def _expect_partitions(self, name: str) -> None:
-        experiment = self.experiments[name]
-        if experiment.window and (sources := self._registry.expected.get(name)):
-            experiment.expect(sources)
-            self.changed.add(name)
+        self.experiments[name].define(definition, ts)
+        self._note_changed([name])
 
     def _create(self, name: str, definition: Definition) -> None:
         self._registry_changed |= name in self._registry.deleted
@@ -220,17 +201,16 @@ class Engine:
         if len(deleted) > limits.EXPERIMENTS:
             del deleted[next(iter(deleted))]
         self._registry_changed = True
-        self.changed.add(name)
+        self._note_changed([name])
 
-    def _close_windows(self, close: Callable[[Experiment], None]) -> None:
-        for name in self._still_waiting():
-            close(self.experiments[name])
-            self.changed.add(name)
+    def _visit(self, names: list[str], method: Callable[..., None], *arguments: float) -> None:
+        for name in names:
+            method(self.experiments[name], *arguments)
+        self._note_changed(names)
 
-    def _still_waiting(self) -> list[str]:
-        present = self._waiting & self.experiments.keys()
-        self._waiting = {name for name in present if self.experiments[name].wants_ticks}
-        return sorted(self._waiting)
+    def _note_changed(self, names: Collection[str]) -> None:
+        self.changed.update(names)
+        self._schedule.stale.update(names)
 
     def _take_output(self) -> list[Output]:
         records = self._out.copy()
@@ -262,13 +242,7 @@ class Engine:
                 name = key.removeprefix(snapshot.EXPERIMENT)
                 experiment = snapshot.load(name, stored, self._codec, self._out, self._cursor)
                 self.experiments[name] = experiment
-                if experiment.wants_ticks:
-                    self._waiting.add(name)
-
-
-def experiments_with_traffic(values: list[bytes]) -> set[str]:
-    """Those that these events choose, expose or reward for."""
-    return {each.experiment for each in events.headings(values) if each.type in _TRAFFIC_TYPES}
+        self._schedule.stale.update(self.experiments)
 
 
 def unknown_experiment(name: str) -> Refusal:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -90,8 +89,7 @@ class Unreadable(Struct):
     ts: None = None
 
 
-class Heading(Struct, frozen=True, gc=False):
-    experiment: str = ""
+class _Heading(Struct, gc=False):
     type: str = "reward"
 
 
@@ -102,7 +100,7 @@ TYPES: dict[str, type[Event]] = {
 TYPE_NAMES = {kind: name for name, kind in TYPES.items()} | {PerhapsReward: "reward"}
 _DECODERS = {name: json.Decoder(kind).decode for name, kind in TYPES.items()}
 _decode_reward = json.Decoder(PerhapsReward).decode
-_decode_heading = json.Decoder(Heading).decode
+_decode_heading = json.Decoder(_Heading).decode
 
 
 def decode_all(values: Iterable[bytes]) -> Iterator[Event | Unreadable]:
@@ -134,15 +132,6 @@ def _decode_as(kind: str, raw: bytes) -> Event:
     if kind not in _DECODERS:
         raise Refusal("malformed", f"unknown type {kind!r}; use one of: {', '.join(TYPES)}")
     return _DECODERS[kind](raw)
-
-
-def headings(values: Iterable[bytes]) -> set[Heading]:
-    """All that can be read, without the rest of their events."""
-    found, rest = set[Heading](), iter(values)
-    while True:
-        with suppress(DecodeError, UnicodeError, RecursionError):  # and go on with the next
-            found.update(map(_decode_heading, rest))
-            return found
 
 
 def keys_to_configure(raw: bytes) -> dict[str, Any]:

@@ -1,18 +1,18 @@
 """The rules of each event: what is refused, what counts once, and what waits in a window."""
 
 import math
-from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from ...client.allocation import NoEligibleArm
 from ...kernels.jit import Direct
 from .. import limits
 from ..join import windows
+from ..join.early import EarlyReward
 from ..join.join import Join, hash_id
+from ..join.watermark import Timing
 from ..refusals import Refusal
-from . import counting
+from . import closing, counting
 from .definition import Definition
 from .events import Choose, Exposure, Name, Reset, Reward, Truth, check_name
 from .learner import Learner
@@ -21,7 +21,7 @@ from .records import Cursor, Output, Reject
 _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
 
 _count, _count_served = Direct(counting.count), Direct(counting.count_served)
-_count_closed = Direct(counting.count_closed)
+_count_late = Direct(counting.count_late)
 
 
 class Experiment:
@@ -30,7 +30,7 @@ class Experiment:
     A refused event changes nothing, except that a late reward still moves event time on.
     """
 
-    __slots__ = ("_cursor", "_out", "high", "join", "learner", "low", "tolerance", "window")
+    __slots__ = ("_cursor", "_out", "high", "join", "learner", "low", "timing", "window")
 
     def __init__(self, learner: Learner, out: list[Output], cursor: Cursor) -> None:
         self.learner = learner
@@ -41,18 +41,17 @@ class Experiment:
     def define(self, definition: Definition, ts: float) -> None:
         learner = self.learner
         if self.join and bool(definition.reward_window) != bool(self.window):
-            self._close_windows(math.inf)
+            self.finish()
             if learner.policy:
                 learner.policy.write_off_pending()
         learner.conclude()
         self._read(definition)
-        learner.define(definition, ts, self.waiting_choices())
-        self._fit_join()
+        learner.define(definition, ts, self.join)
 
     def _read(self, definition: Definition) -> None:
         self.low, self.high = definition.algorithms.accepted
         self.window = definition.reward_window or 0.0
-        self.tolerance = min(60.0, self.window / 10 or 60.0)
+        self.timing = Timing.of(self.window, definition.allowed_lateness)
 
     def reward(self, event: Reward, ts: float, arrival: float | None) -> None:
         reward, trials = event.reward, event.trials
@@ -70,7 +69,7 @@ class Experiment:
         holdout = event.holdout is True
         if event.id is not None:
             join, time = self._advance_join(ts, arrival)
-            seen = join.note_seen(event.id, time)
+            seen = join.note_seen(event.id, ts, time)
             if seen == windows.REPEAT:
                 learner.counts.add("repeats")
                 return
@@ -90,12 +89,13 @@ class Experiment:
         join, time = self._advance_join(ts, arrival)
         if (newer := allocations.chooser) and newer is not chooser:  # windows have just closed
             choice = newer.draw(id, unit, event.eligible, ts)
-        arm = learner.arms.slots[choice.arm]
-        actions = self._serve(
-            join, id, time, arm, choice.propensity, choice.version, choice.holdout
+        arm, id_hash = learner.arms.slots[choice.arm], hash_id(id)
+        logged = (choice.propensity, choice.version, choice.holdout)
+        actions = _count_served.run(
+            learner.parts, join.tables, id_hash, ts, time, self.window, arm, *logged
         )
         if actions == counting.REPEAT:
-            first = join.served(id)
+            first = join.served(id_hash)
             choice = replace(
                 choice,
                 arm=learner.arms.names[first.arm] or choice.arm,
@@ -106,13 +106,21 @@ class Experiment:
         self._out.append(choice)
         if actions:
             self._act(actions, arm, ts)
+        if join.early and id_hash in join.early.by_choice:
+            self._join_early_rewards(join, join.early.take(id_hash), time)
 
     def expose(self, event: Exposure, ts: float, arrival: float | None) -> None:
         arm = self._slot(event.arm)
         join, time = self._advance_join(ts, arrival)
         logged = (event.propensity or 0.0, event.version or 0, bool(event.holdout))
-        if actions := self._serve(join, event.id, time, arm, *logged):
+        parts, id_hash = self.learner.parts, hash_id(event.id)
+        actions = _count_served.run(
+            parts, join.tables, id_hash, ts, time, self.window, arm, *logged
+        )
+        if actions:
             self._act(actions, arm, ts)
+        if join.early and id_hash in join.early.by_choice:
+            self._join_early_rewards(join, join.early.take(id_hash), time)
 
     def reset(self, event: Reset, ts: float) -> None:
         slots = self.learner.reset(None if event.arm is None else self._known_slot(event.arm), ts)
@@ -121,63 +129,32 @@ class Experiment:
 
     def truth(self, event: Truth, ts: float) -> None:
         arm = None if event.arm is None else self._slot(event.arm)
-        trials = self.learner.totals.trials + self.waiting_choices()
+        trials = self.learner.totals.trials + self.learner.waiting_choices(self.join)
         self.learner.truths.note_change(arm, ts, trials)
 
-    def waiting_choices(self) -> Any:
-        """Each arm's, in open windows."""
-        return self.join.waiting() if self.join else np.zeros(len(self.learner.totals), int)
+    def next_tick(self) -> float:
+        """The earliest `until` at which a tick changes something."""
+        join, learner = self.join, self.learner
+        idle = math.inf if self.window else learner.monitor.idle_deadline
+        return min(idle, closing.next_tick(join, learner, self.timing)) if join else idle
 
-    @property
-    def wants_ticks(self) -> bool:
-        """Whether a window is open, or an alarm waits for its scope."""
-        open_windows = self.window and self.join and self.join.has_open_windows
-        return bool(open_windows) or self.learner.monitor.is_attributing
-
-    def pass_idle(self, seconds: float) -> None:
+    def tick(self, until: float) -> None:
+        if join := self.join:
+            join.watermark.tick(until, self.timing, join.move_leap)
+            closing.catch_up(join, self.learner, self.timing, self._out)
         monitor = self.learner.monitor
-        if self.join and self.window:
-            self._close_windows(self.join.pass_idle(seconds, self.window + monitor.idle_timeout))
-        elif monitor.pass_idle(seconds):
+        if not self.window and monitor.is_attributing and monitor.pass_idle(until):
             self.learner.conclude()
 
+    def resume(self, stopped: float, now: float) -> None:
+        if self.join:
+            self.join.watermark.resume(stopped, now)
+
     def finish(self) -> None:
-        self._close_windows(math.inf)
+        """No more rewards will come for the choices so far."""
+        if self.join and self.window:
+            closing.finish(self.join, self.learner, self.timing, self._out)
         self.learner.conclude()
-
-    def expect(self, sources: list[int]) -> None:
-        """Hold the windows open for partitions whose events are still to come."""
-        (self.join or self._start_join()).expect(sources)
-
-    def _start_join(self) -> Join:
-        join = self.join = Join()
-        self._fit_join()
-        return join
-
-    def _fit_join(self) -> None:
-        if self.join:
-            self.join.grow(len(self.learner.totals))
-
-    def _close_windows(self, watermark: float) -> None:
-        if self.join:
-            while self.window and self._close_until_actions(self.join, watermark):
-                pass
-            self.join.forget(self.window)
-
-    def _close_until_actions(self, join: Join, watermark: float) -> bool:
-        """False once no more windows are due."""
-        learner, window, tables = self.learner, self.window, join.ready_to_close()
-        actions, arm = _count_closed.run(learner.parts, tables, watermark, window, join.shift)
-        if actions == counting.UNMATCHED:
-            self._reject_unmatched(join)
-        elif actions:
-            learner.act(actions, arm, learner.latest_ts + window)
-        return bool(actions)
-
-    def _reject_unmatched(self, join: Join) -> None:
-        self.learner.counts.add("unmatched")
-        reason = "unmatched reward: no choice or exposure with its id came in the window"
-        self._out.append(Reject.of(Refusal("unmatched", reason), *join.take_unmatched()))
 
     def _known_slot(self, arm: Name) -> int:
         slot = self.learner.arms.slots.get(str(arm))
@@ -194,46 +171,81 @@ class Experiment:
         if len(learner.arms.slots) >= limits.MONITOR_ARMS:
             raise Refusal("limit", f"the monitor is at its limit of {limits.MONITOR_ARMS:,} arms")
         slot = learner.admit(check_name("arm", str(arm)))
-        self._fit_join()
+        if self.join:
+            self.join.grow(len(learner.totals))
         return slot
 
     def _join_reward(self, event: Reward, ts: float, arrival: float | None) -> None:
         if event.choice is None or event.trials != 1:
             raise self._wrong_form(event)
-        join, time = self._advance_join(ts, arrival)
-        outcome = join.note_reward(event.choice, time, float(event.reward), self.window)
-        if outcome == windows.EARLY:
-            join.keep_early(*self._cursor.event())
+        join, time = self._advance_join(ts, arrival, is_reward=True)
+        id_hash, reward = hash_id(event.choice), float(event.reward)
+        arrival = math.inf if arrival is None else max(arrival, self._cursor.read_after)
+        outcome = join.note_reward(id_hash, ts, arrival, time, reward, self.window)
+        if outcome == windows.NO_CHOICE:
+            early = EarlyReward(id_hash, ts, arrival, reward, *self._cursor.event())
+            if not join.keep_early(early, time):
+                self.learner.counts.add("repeats")
+        elif outcome == windows.CORRECTS:
+            self._correct(join, id_hash, time, reward)
         elif outcome == windows.REPEAT:
             self.learner.counts.add("repeats")
-        elif outcome == windows.LATE:
-            self.learner.counts.add("late")
-            reason = f"late reward: the {self.window:g} s window of {event.choice!r} has closed"
-            raise Refusal("late", reason)
+        elif outcome != windows.COUNTS:
+            raise self._late(outcome, event.choice)
 
-    def _advance_join(self, ts: float, arrival: float | None) -> tuple[Join, float]:
+    def _join_early_rewards(self, join: Join, rewards: list[EarlyReward], time: float) -> None:
+        """Their choice has just come."""
+        for early in rewards:
+            join.reserve(limited=False)
+            outcome = join.note_reward(
+                early.id_hash, early.ts, early.arrival, time, early.reward, self.window
+            )
+            if outcome == windows.REPEAT:
+                self.learner.counts.add("repeats")
+            elif outcome != windows.COUNTS:
+                why = "its choice has come, but it lies after that choice's window"
+                closing.reject_unmatched(early, why, self.learner, self._out)
+
+    def _correct(self, join: Join, id_hash: int, time: float, reward: float) -> None:
+        learner = self.learner
+        actions, arm, position, gain = _count_late.run(
+            learner.parts, join.tables, id_hash, time, reward
+        )
+        learner.counts.add("corrections")
+        if gain:
+            learner.note_late_reward(arm, position, gain, time)
+        if actions:
+            learner.act(actions, arm, time)
+
+    def _late(self, outcome: int, choice: Name) -> Refusal:
+        self.learner.counts.add("late")
+        window = f"the {self.window:g} s window of {choice!r}"
+        if outcome == windows.AFTER_WINDOW:
+            return Refusal("late", f"late reward: its time lies after {window}")
+        limit = f"the `allowed_lateness` of {self.timing.lateness:g} s"
+        return Refusal("late", f"late reward: {window} ended longer ago than {limit}")
+
+    def _advance_join(
+        self, ts: float, arrival: float | None, is_reward: bool = False
+    ) -> tuple[Join, float]:
         """Bring the join to the event's time, and reserve an entry."""
-        join = self.join or self._start_join()
-        time = join.read_time(self._cursor.partition, ts, arrival, self.tolerance)
-        if join.is_due(time):
-            self._close_windows(join.closed_to)
-        join.reserve(self.window)
+        join, cursor = self.join or self._start_join(), self._cursor
+        if arrival is not None and arrival < cursor.read_after:
+            arrival = cursor.read_after
+        watermark = join.watermark
+        time = watermark.read(cursor.partition, ts, arrival, self.timing, join.move_leap)
+        if watermark.leap:
+            join.note_leap()
+        was_awaited = is_reward and watermark.note_reward(ts, time, arrival)
+        if (time >= watermark.reached + 1.0 and watermark.advance()) or was_awaited:
+            closing.catch_up(join, self.learner, self.timing, self._out)
+        join.reserve()
         return join, time
 
-    def _serve(
-        self,
-        join: Join,
-        id: Name,
-        time: float,
-        arm: int,
-        propensity: float,
-        version: int,
-        holdout: bool,
-    ) -> int:
-        parts, tables, window = self.learner.parts, join.tables, self.window
-        return _count_served.run(
-            parts, tables, hash_id(id), time, window, arm, propensity, version, holdout
-        )
+    def _start_join(self) -> Join:
+        join = self.join = Join()
+        join.grow(len(self.learner.totals))
+        return join
 
     def _act(self, actions: int, arm: int, ts: float) -> None:
         learner = self.learner

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
 from ...client.allocation import Allocation
@@ -15,6 +16,7 @@ from ...monitoring.monitor import Change, Monitor, StoredMonitor
 from ...policies import bandit
 from ...policies.config import PolicyConfig
 from ...policies.recommender import Recommender, StoredPolicy
+from ..join.join import Join
 from ..results.lift import Holdout
 from ..results.totals import Totals
 from . import counting
@@ -24,6 +26,7 @@ from .arms import Arms
 from .counting import Parts, Terms, Traffic
 from .definition import Definition
 from .records import Output
+from .reviews import Review, Reviews
 from .status import Counts
 from .timeline import Timeline
 from .truth import TruthScores
@@ -48,6 +51,7 @@ class StoredLearner(Struct):
     allocation: Allocation | None = None
     version: int = 0
     alerts: int = 0
+    reviews: list[Review] = []
 
 
 class Learner:
@@ -66,6 +70,7 @@ class Learner:
         "name",
         "parts",
         "policy",
+        "reviews",
         "timeline",
         "totals",
         "traffic",
@@ -90,6 +95,7 @@ class Learner:
         if algorithms.policy and stored.policy:
             self.policy = Recommender.load(algorithms.policy, stored.policy)
         self.alerts = Alerts(name, out, self.counts, stored.alerts)
+        self.reviews = Reviews(stored.reviews)
         self.allocations = Allocations(name, out, stored.version, stored.allocation)
         self.allocations.follow(definition)
         self._gather_parts()
@@ -110,27 +116,34 @@ class Learner:
             allocation=chooser.allocation if chooser else None,
             version=self.allocations.version,
             alerts=self.alerts.number,
+            reviews=list(self.reviews),
         )
 
     @property
     def nbytes(self) -> int:
         return self.monitor.nbytes + (self.policy.nbytes if self.policy else 0)
 
-    def define(self, definition: Definition, ts: float, waiting: Any) -> None:
-        """`waiting` has each arm's choices in open windows."""
+    def define(self, definition: Definition, ts: float, join: Join | None) -> None:
         before, self.definition = self.definition, definition
         old, self.algorithms = self.algorithms, definition.algorithms
         self.allocations.follow(definition)
         if definition.algorithm_keys != before.algorithm_keys or not self.arms.names:
-            self._use_algorithms(waiting)
-        self._set_arms(ts, waiting)
-        if self.algorithms.ranges != old.ranges:
+            self._use_algorithms(self.waiting_choices(join))
+        self._set_arms(ts, set(join.arms_in_use() if join else ()))
+        if new_range := self.algorithms.ranges != old.ranges:
             self._end_retests(None, ts)
             self._forget(self.arms.slots.values())
-        if (definition.holdout, self.algorithms.scale) != (before.holdout, old.scale):
+        if new_lift := (definition.holdout, self.algorithms.scale) != (before.holdout, old.scale):
             self.holdout.start_over()
+        if join:
+            join.start_over(new_range, new_lift)
+            join.grow(len(self.totals))
         self._gather_parts()
         self._reallocate(ts)
+
+    def waiting_choices(self, join: Join | None) -> Any:
+        """Each arm's, in open windows."""
+        return join.waiting() if join else np.zeros(len(self.totals), int)
 
     def admit(self, name: str) -> int:
         """Start a monitor's stream for a name that was not declared. Returns its slot."""
@@ -169,6 +182,26 @@ class Learner:
         if scope := _conclude.run(self.bandit):
             self._publish_changes(scope)
 
+    def note_late_reward(self, arm: int, position: float, gain: float, ts: float) -> None:
+        """Weigh the arm's alarms again, after `counting.count_late`."""
+        self.monitor.note_late_reward(arm, position, gain)
+        for review in self.reviews.take_overturned(arm, self.monitor.evidence_left):
+            if review.alert:
+                self.monitor.drop_retest(arm, review.alert)
+                self.alerts.publish_verdict(review.alert, "refuted", ts)
+            else:
+                self._publish_change(review.change)
+
+    def pass_time(self, watermark: float, confirmed: float, latest_reward: float) -> None:
+        """After windows have closed up to the watermark."""
+        final_at = watermark + self.definition.allowed_lateness
+        for alert, ts in self.reviews.pass_time(final_at, confirmed, latest_reward):
+            self.alerts.publish_verdict(alert, "confirmed", ts + self._window)
+
+    @property
+    def _window(self) -> float:
+        return self.definition.reward_window or 0.0
+
     @property
     def latest_ts(self) -> float:
         """Of the last trial that was counted."""
@@ -199,14 +232,14 @@ class Learner:
         policy.use(config)
         return policy
 
-    def _set_arms(self, ts: float, waiting: Any) -> None:
+    def _set_arms(self, ts: float, in_use: set[int]) -> None:
         arms = self.arms
         wanted = dict.fromkeys(self.definition.arms or arms.slots)
         for name, slot in arms.live().items():
             if name not in wanted:
                 self._end_retests(slot, ts)
         arms.retire_others(wanted, ts)
-        for slot in arms.free_long_retired(ts, in_use=set(waiting.nonzero()[0].tolist())):
+        for slot in arms.free_long_retired(ts, in_use):
             self._clear(slot)
         reused, new = arms.add(wanted)
         if len(arms.names) > len(self.totals):
@@ -253,15 +286,21 @@ class Learner:
 
     def _publish_changes(self, scope: int) -> None:
         for change in self.monitor.changes(scope):
-            ts, reset = change.ts + (self.definition.reward_window or 0), self._reset_by(change)
-            self._write_off_pending(reset)
-            self._end_retests(None if change.shared else change.stream, ts)
-            arm, *names = (self.arms.names[slot] or "" for slot in (change.stream, *reset))
-            self.alerts.publish(change, arm, self.algorithms.monitor_scale, ts, names)
-            self.counts.add("streams", len(self.arms.slots) if change.shared else len(reset) or 1)
-            self.truths.score_alert(change.stream, change.shared, ts)
-            self.monitor.note_alert(change, self.alerts.number)
+            if not (self._window and self.reviews.withhold(change, self.monitor.evidence_left)):
+                self._publish_change(change)
         self.monitor.attribute_reversals(self.latest_ts)
+
+    def _publish_change(self, change: Change) -> None:
+        ts, reset = change.ts + self._window, self._reset_by(change)
+        self._write_off_pending(reset)
+        self._end_retests(None if change.shared else change.stream, ts)
+        arm, *names = (self.arms.names[slot] or "" for slot in (change.stream, *reset))
+        self.alerts.publish(change, arm, self.algorithms.monitor_scale, ts, names)
+        self.counts.add("streams", len(self.arms.slots) if change.shared else len(reset) or 1)
+        self.truths.score_alert(change.stream, change.shared, ts)
+        self.monitor.note_alert(change, self.alerts.number)
+        if self._window:
+            self.reviews.append(Review(change, self.alerts.number))
 
     def _reset_by(self, change: Change) -> list[int]:
         """The arms whose memory the change has cut."""
@@ -271,7 +310,9 @@ class Learner:
         return change.alarmed if not config or config.forgets_changed_arms else []
 
     def _end_retests(self, arm: int | None, ts: float) -> None:
-        self.alerts.publish_verdicts(self.monitor.end_retests(arm), ts)
+        for alert, verdict in self.monitor.end_retests(arm):
+            if not self.reviews.defers(alert, verdict, self.latest_ts):
+                self.alerts.publish_verdict(alert, verdict, ts)
 
     def _reallocate(self, ts: float) -> None:
         if not self.policy:

@@ -21,6 +21,7 @@ class Batch(Struct, tag=0, array_like=True, gc=False):
     positions: list[int]
     counted_as: str = "line"  # what a position is
     origin: Source = {}
+    read_after: float = 0.0  # the `until` of the latest tick: no event truly arrived before it
 
     @property
     def partition(self) -> int:
@@ -43,28 +44,31 @@ class Batch(Struct, tag=0, array_like=True, gc=False):
 class Cursor:
     """The event that the engine is reading."""
 
-    __slots__ = ("batch", "index", "partition")
+    __slots__ = ("batch", "index", "partition", "read_after")
 
     def move_to(self, batch: Batch) -> None:
         self.batch, self.index, self.partition = batch, 0, batch.partition
+        self.read_after = batch.read_after
 
     def event(self) -> tuple[Source, bytes]:
         return self.batch.source(self.index), self.batch.values[self.index]
 
 
 class Tick(Struct, tag=1, array_like=True):
-    """Time that has passed while the driver had no lag."""
+    """The driver has read all that arrived before this time, and nothing older is on its way."""
 
-    seconds: float
-
-
-class ExpectedPartitions(Struct, tag=2, array_like=True):
-    """The partitions through which each experiment's events in a backlog will come."""
-
-    sources: dict[str, list[int]]
+    until: float
 
 
-Step = Batch | Tick | ExpectedPartitions
+class Resume(Struct, tag=2, array_like=True):
+    """The driver has started again. The time between is not idle time: senders may have been
+    turned away."""
+
+    stopped: float  # the last time that it is known to have run
+    now: float
+
+
+Step = Batch | Tick | Resume
 
 
 class Alert(Struct, tag="alert", frozen=True):

@@ -15,12 +15,15 @@ def warm_up() -> None:
         {"arm": "a", "reward": 10**6, "trials": 10**6},
         {"type": "configure", "policy": "ucb"},
         window,
-        {"type": "choose", "id": 2, "ts": 1e9},
+        {"choice": 2, "reward": 0},
         {"type": "choose", "id": 2},
+        {"type": "choose", "id": 2},
+        *({"choice": 3, "reward": 0, "ts": 9},) * 3,
         {"choice": 2, "reward": 1},
     ]
     values = [json.encode({"experiment": "warm-up", "ts": 0} | event) for event in events]
     engine = Engine()
     engine.process(Batch(values, None, list(range(len(values)))))
+    engine.wants_tick(0.0)
     engine.finish()
     engine.status("warm-up")

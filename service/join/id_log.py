@@ -9,27 +9,34 @@ from typing import Annotated, Any, NamedTuple
 from ...kernels.jit import inlined, kernel
 from ...kernels.tables import Record, Table
 
-SERVED, REWARD, VOID, SEEN = range(4)
+SERVED, REWARD, EARLY, SEEN = range(4)
 
 
 class Entry(Record):
     key: int  # the hash of an id, and of its kind
-    time: float
+    ts: float  # the event's own time
+    time: float  # the time that the watermark gave it, by which its window closes
+    trial: int  # a choice's number among its arm's
     value: float  # a choice's propensity, or a reward
     back: Annotated[int, "<u4"]  # how far back the chain goes on; 0 ends it
     version: Annotated[int, "<u4"]
     arm: Annotated[int, "<i4"]
     kind: Annotated[int, "u1"]
     holdout: bool
+    leapt: bool  # whether `ts` was not believed, though it may be right
 
 
 class Bounds(Record):
     """Entries are numbered from the start of the experiment."""
 
     first: int  # the oldest that is remembered
+    final: int  # the oldest that is within the allowed lateness
     open: int  # the oldest whose window is open
     end: int
     offset: int  # the number of the entry in row 0
+    lift_from: int  # the oldest that the lift has counted
+    last_leap: int = -1  # the latest entry whose `ts` was not believed
+    closed_at: float  # the time of the choice that closed last
 
 
 class Log(NamedTuple):
@@ -62,15 +69,28 @@ def find(log: Log, key: int) -> int:
 
 
 @inlined
-def append(log: Log, key: int, kind: int, time: float, value: float) -> Entry:
+def append(log: Log, key: int, kind: int, ts: float, time: float, value: float) -> Entry:
     """The caller has made room."""
     bounds = log.bounds[0]
     entry = entry_at(log, bounds.end)
-    entry.key, entry.kind, entry.time, entry.value = key, kind, time, value
-    entry.arm, entry.version, entry.holdout = 0, 0, False
+    entry.key, entry.kind, entry.ts, entry.time, entry.value = key, kind, ts, time, value
+    entry.trial, entry.arm, entry.version, entry.holdout = 0, 0, 0, False
+    entry.leapt = bounds.end == bounds.last_leap
     _link(log, bounds.end)
     bounds.end += 1
     return entry
+
+
+@kernel
+def find_served(log: Log, id_hash: int) -> int:
+    return find(log, key_of(id_hash, SERVED))
+
+
+@kernel
+def note_early(log: Log, id_hash: int, ts: float, time: float) -> int:
+    """For a reward that waits for its choice. Returns the number of its entry."""
+    append(log, key_of(id_hash, EARLY), EARLY, ts, time, 0.0)
+    return log.bounds[0].end - 1
 
 
 @inlined

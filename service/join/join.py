@@ -1,8 +1,6 @@
 """The join's interface for Python. It owns the id log, grows it, and stores what is new in it."""
 
-import math
-from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,50 +12,43 @@ from ...kernels.jit import Direct
 from ...kernels.storage import StoredTable
 from ...kernels.tables import as_bytes, grown, table
 from .. import limits
-from ..refusals import RAW_BYTES, Refusal, Source
+from ..refusals import Refusal
 from . import id_log, windows
-from .event_time import EventTime, SourceTime
+from .early import EarlyReward, EarlyRewards
 from .id_log import Bounds, Entry, Log
-from .windows import ArmWindows, JoinTables
+from .watermark import Timing, Watermark
+from .windows import ArmWindows, JoinTables, Served
 
 SEGMENT = 4096  # entries that are stored together
-_MOST_EARLY = limits.WAITING // 20
 
-_forget_ids = Direct(windows.forget_ids)
+_expire, _next_deadline = Direct(windows.expire), Direct(windows.next_deadline)
 _note_seen, _note_reward = Direct(windows.note_seen), Direct(windows.note_reward)
+_note_early, _find = Direct(id_log.note_early), Direct(id_log.find_served)
 
 
 class StoredJoin(Struct):
-    first: int
-    open: int
-    end: int
-    time: EventTime
-    closed_to: float
+    bounds: StoredTable
     arms: StoredTable
+    watermark: Watermark
 
 
 class Segment(Struct):
     start: int
     entries: StoredTable
-    early: dict[int, tuple[Source, bytes]]
+    early: dict[int, EarlyReward]
 
 
 class _Numbers(NamedTuple):
-    """`Bounds`, as Python's integers."""
+    """`Bounds`, as Python's numbers."""
 
     first: int
+    final: int
     open: int
     end: int
     offset: int
-
-
-class Served(NamedTuple):
-    """A choice or exposure, as it was first seen. What an exposure did not say is 0."""
-
-    arm: int
-    propensity: float
-    version: int
-    holdout: bool
+    lift_from: int
+    last_leap: int
+    closed_at: float
 
 
 def hash_id(id: str | int) -> int:
@@ -65,118 +56,75 @@ def hash_id(id: str | int) -> int:
 
 
 class Join:
-    """For each event: `read_time`, close windows if `is_due`, `reserve`, and then note it."""
+    """For each event: read its time, close the windows that are due, `reserve`, and note it."""
 
-    __slots__ = (
-        "_early",
-        "_jumping",
-        "_room",
-        "_saved",
-        "_stored_from",
-        "_time",
-        "closed_to",
-        "tables",
-    )
+    __slots__ = ("_room", "_saved", "_stored_from", "early", "tables", "watermark")
 
     def __init__(self) -> None:
-        self.closed_to = -math.inf  # the whole second of the watermark at the last closing
         log = Log(table(Bounds, 1), table(Entry, 0), np.full(1, -1))
         self.tables: Any = JoinTables(log, table(ArmWindows, 0))
-        self._time = EventTime()
-        self._jumping: SourceTime | None = None  # the source whose jump the next entry is under
+        self.watermark = Watermark()
+        self.early: EarlyRewards | None = None  # made for the first
         self._room = 0  # this many entries surely fit
-        self._early = OrderedDict[int, tuple[Source, bytes]]()  # rewards before their exposures
         self._saved = 0  # entries before this one are stored as they are
         self._stored_from = 0  # the first segment in storage
 
-    def read_time(self, source: int, ts: float, arrival: float | None, tolerance: float) -> float:
-        """Returns the next entry's event time."""
-        clock = self._time.by_source.get(source)
-        if clock is None:
-            clock = self._time.by_source[source] = SourceTime()
-        if arrival is not None:
-            ts = self._time.skew_guard.correct(ts, arrival, tolerance)
-        time = clock.read(ts, arrival, tolerance)
-        if clock.claimed_entry >= 0:
-            self._settle_jump(clock, time)
-        self._jumping = clock if clock.claimed < math.inf else None
-        return time
-
-    def is_due(self, time: float) -> bool:
-        """Windows close once in each second of event time. True if a new one has begun."""
-        if time < self.closed_to + 1.0:
-            return False
-        now = self._time.watermark()
-        if due := now >= self.closed_to + 1 and now > -math.inf:
-            self.closed_to = now // 1
-        return due
-
-    def pass_idle(self, seconds: float, window: float) -> float:
-        """Returns the watermark up to which windows may close."""
-        for clock in self._time.pass_idle(seconds):
-            if clock.now > -math.inf:
-                self._settle_jump(clock, clock.now)
-        return self._time.idle_watermark(window)
-
-    def expect(self, sources: list[int]) -> None:
-        """Hold the windows open for partitions whose events are still to come."""
-        self._time.expect(sources)
-
-    @property
-    def shift(self) -> float:
-        """What was added to timestamps to give the times of entries."""
-        return max(clock.shift for clock in self._time.by_source.values())
-
-    def reserve(self, window: float) -> None:
+    def reserve(self, limited: bool = True) -> None:
         """Make sure of room for one more entry."""
         if self._room <= 1:
             self._make_room()
-            _, open, end, _ = self._bounds
-            if window and end - open >= limits.WAITING:
+            if limited and self._bounds.end - self._bounds.open >= limits.WAITING:
                 self._room = 0
                 reason = f"the limit of {limits.WAITING:,} waiting choices and rewards is reached"
                 raise Refusal("limit", f"{reason}; shorten the `reward_window`")
         self._room -= 1
-        if self._jumping:
-            self._jumping.claimed_entry = self._bounds.end
 
-    def note_seen(self, id: str | int, time: float) -> int:
-        return _note_seen.run(self.tables.log, hash_id(id), time)
+    def note_seen(self, id: str | int, ts: float, time: float) -> int:
+        return _note_seen.run(self.tables.log, hash_id(id), ts, time)
 
-    def note_reward(self, choice: str | int, time: float, reward: float, window: float) -> int:
-        return _note_reward.run(self.tables.log, hash_id(choice), time, reward, window)
+    def note_reward(
+        self, id_hash: int, ts: float, arrival: float, time: float, reward: float, window: float
+    ) -> int:
+        return _note_reward.run(self.tables.log, id_hash, ts, arrival, time, reward, window)
 
-    def keep_early(self, source: Source, raw: bytes) -> None:
-        """Keep what a reject would need, for the reward that was just noted."""
-        kept = raw[:RAW_BYTES] if len(self._early) < _MOST_EARLY else b""
-        self._early[self._bounds.end - 1] = (source, kept)
+    def keep_early(self, early: EarlyReward, time: float) -> bool:
+        """Let a reward wait for its choice. False if it is a repeat."""
+        waiting = self.early = self.early or EarlyRewards()
+        if is_new := not waiting.is_repeat(early.id_hash, early.ts, early.reward):
+            waiting.add(_note_early.run(self.tables.log, early.id_hash, early.ts, time), early)
+        return is_new
 
-    def served(self, id: str | int) -> Served:
-        entry = self._entry(id_log.find(self.tables.log, id_log.key_of(hash_id(id), id_log.SERVED)))
+    def served(self, id_hash: int) -> Served:
+        """A choice or an exposure, as it was first seen."""
+        entry = self.tables.log.entries[_find.run(self.tables.log, id_hash) - self._bounds.offset]
         return Served(*(entry[field].item() for field in ("arm", "value", "version", "holdout")))
 
-    def ready_to_close(self) -> JoinTables:
-        """The tables, with room for the entry that an unmatched reward adds."""
-        if self._room <= 0:
-            self._make_room()
-        return self.tables
+    def note_leap(self) -> None:
+        """The next entry's own time is not believed for now."""
+        self.tables.log.bounds["last_leap"] = self._bounds.end
 
-    def take_unmatched(self) -> tuple[Source, bytes]:
-        """The reward that `close_next` has just found unmatched."""
-        self._room -= 1
-        return self._early.get(self._bounds.open - 1, ({}, b""))
+    def move_leap(self, events: int, time: float) -> None:
+        """The last events have turned out to be right, so they get their own times after all."""
+        bounds = self._bounds
+        start = max(bounds.first, bounds.end - events)
+        rows = self.tables.log.entries[start - bounds.offset : bounds.end - bounds.offset]
+        rows["time"] = np.clip(rows["ts"], rows["time"], np.maximum(rows["time"], time))
+        self._saved = min(self._saved, start)
 
-    def forget(self, window: float) -> None:
-        """Let go of what the closed windows no longer need."""
-        _forget_ids.run(self.tables.log, self.closed_to, window)
-        open = self._bounds.open if self._early else 0
-        while self._early and next(iter(self._early)) < open:
-            self._early.popitem(last=False)
+    def expire(self, final_to: float, timing: Timing) -> Iterator[EarlyReward]:
+        """Let go of what is past its time. Yields the rewards whose choices never came."""
+        _expire.run(self.tables, final_to, self.watermark.confirmed, timing.window, timing.lateness)
+        return self.early.take_before(self._bounds.final) if self.early else iter(())
+
+    def next_deadline(self, timing: Timing) -> float:
+        return _next_deadline.run(
+            self.tables.log, self.watermark.confirmed, timing.window, timing.lateness
+        )
 
     @property
-    def has_open_windows(self) -> bool:
-        bounds = self._bounds
-        return bounds.open < bounds.end
+    def closed_at(self) -> float:
+        """The time at which the window that closed last had begun."""
+        return self._bounds.closed_at
 
     def grow(self, arms: int) -> None:
         if arms > len(self.tables.arms):
@@ -184,22 +132,30 @@ class Join:
 
     def waiting(self) -> Any:
         """Each arm's choices in open windows."""
-        return self.tables.arms["waiting"].copy()
+        return self.tables.arms["served"] - self.tables.arms["closed"]
+
+    def arms_in_use(self) -> list[int]:
+        """Those with choices that can still get a reward."""
+        return (self.tables.arms["served"] > self.tables.arms["final"]).nonzero()[0].tolist()
 
     def reset(self, arms: list[int]) -> None:
-        """The trials of these arms that wait now are no longer `current`."""
+        """The trials of these arms so far are no longer `current`."""
         self.tables.arms["reset_at"][arms] = self._bounds.end
+
+    def start_over(self, learning: bool, lift: bool) -> None:
+        """These have forgotten the closed trials, and so must get no corrections of them."""
+        if learning:
+            self.tables.arms["reset_at"] = self.tables.arms["reset_at"].clip(self._bounds.open)
+        if lift:
+            self.tables.log.bounds["lift_from"] = self._bounds.open
 
     @property
     def _bounds(self) -> _Numbers:
         return _Numbers(*self.tables.log.bounds.item())
 
-    def _entry(self, number: int) -> Any:
-        return self.tables.log.entries[number - self._bounds.offset]
-
     def _make_room(self) -> None:
         """Fit the tables to what is remembered, and to a quarter more."""
-        first, open, end, offset = self._bounds
+        first, _, open, end, offset, *_ = self._bounds
         _, entries, buckets = self.tables.log
         size = (end - first) * 5 // 4 + 8
         if end - offset >= len(entries) - size // 64 or size < len(entries) // 2:
@@ -216,49 +172,47 @@ class Join:
         self.tables = self.tables._replace(log=log)
         id_log.reindex(log)
 
-    def _settle_jump(self, clock: SourceTime, time: float) -> None:
-        """What was filed under a jump moves back to `time`, if the jump turned out to be wild."""
-        number, clock.claimed_entry = clock.claimed_entry, -1
-        first, _, end, _ = self._bounds
-        if first <= number < end and self._entry(number)["time"] > time:
-            self._entry(number)["time"] = time
-            self._saved = min(self._saved, number)
-
     @property
     def unsaved_bytes(self) -> int:
         return (self._bounds.end - self._saved // SEGMENT * SEGMENT) * Entry.dtype.itemsize
 
     def store(self) -> tuple[StoredJoin, dict[int, Segment | None]]:
         """Also returns the segments that have changed, or are gone."""
-        first, open, end, offset = self._bounds
+        first, _, _, end, offset, *_ = self._bounds
+        log, waiting = self.tables.log, self.early.by_number if self.early else {}
         segments: dict[int, Segment | None] = dict.fromkeys(self.stored_segments(first))
         for segment in range(max(first, self._saved) // SEGMENT, -(-end // SEGMENT)):
             numbers = range(max(first, segment * SEGMENT), min(end, (segment + 1) * SEGMENT))
-            rows = self.tables.log.entries[numbers.start - offset : numbers.stop - offset]
+            rows = log.entries[numbers.start - offset : numbers.stop - offset]
             rows = grown(Entry, rows, len(rows))
-            rows["back"] = 0  # the index is rebuilt on loading
-            early = {n: self._early[n] for n in numbers if n in self._early} if self._early else {}
+            rows["back"] = rows["trial"] = 0  # these are rebuilt on loading
+            early = {n: waiting[n] for n in numbers if n in waiting} if waiting else {}
             segments[segment] = Segment(numbers.start, storage.store(rows), early)
         self._saved, self._stored_from = end, first // SEGMENT
-        arms = storage.store(self.tables.arms)
-        return StoredJoin(first, open, end, self._time, self.closed_to, arms), segments
+        stored = map(storage.store, (log.bounds, self.tables.arms))
+        return StoredJoin(*stored, watermark=self.watermark), segments
 
     def stored_segments(self, before: int | None = None) -> range:
-        stop = -(-self._saved // SEGMENT) + 1 if before is None else before // SEGMENT
+        stop = -(-self._bounds.end // SEGMENT) + 1 if before is None else before // SEGMENT
         return range(self._stored_from, stop)
 
     def load(self, stored: StoredJoin, read_segment: Callable[[int], Segment]) -> None:
-        first, end, log = stored.first, stored.end, self.tables.log
-        self._time, self.closed_to = stored.time, stored.closed_to
-        self._saved, self._stored_from = end, first // SEGMENT
+        log = self.tables.log._replace(bounds=storage.load(Bounds, stored.bounds))
         self.tables = JoinTables(log, storage.load(ArmWindows, stored.arms))
-        bounds = log.bounds[0]
-        bounds.first, bounds.open, bounds.end, bounds.offset = first, stored.open, end, first
+        first, final, _, end, *_ = self._bounds
+        self.watermark, self._saved, self._stored_from = stored.watermark, end, first // SEGMENT
+        log.bounds["offset"] = first
         log.entries.resize(end - first, refcheck=False)
+        came_early: dict[int, EarlyReward] = {}
         for number in range(first // SEGMENT, -(-end // SEGMENT)):
             segment = read_segment(number)
             rows = storage.load(Entry, segment.entries)[max(0, first - segment.start) :]
             start = max(0, segment.start - first)
             as_bytes(log.entries[start : start + len(rows)])[:] = as_bytes(rows)
-            self._early |= {n: kept for n, kept in segment.early.items() if n >= stored.open}
+            came_early |= segment.early
         self._index(1 << (end - first).bit_length())
+        windows.recount(self.tables)
+        for number, early in came_early.items():  # a segment may be older than the exposure
+            if number >= final and _find.run(self.tables.log, early.id_hash) < 0:
+                self.early = self.early or EarlyRewards()
+                self.early.add(number, early)

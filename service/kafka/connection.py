@@ -44,9 +44,12 @@ class Connector:
             "metadata_max_age_ms": 5000,  # so that added partitions are read soon
         }
 
+    def admin_client(self) -> AIOKafkaAdminClient:
+        return AIOKafkaAdminClient(**self._common)
+
     @asynccontextmanager
     async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
-        admin = AIOKafkaAdminClient(**self._common)
+        admin = self.admin_client()
         try:
             async with asyncio.timeout(DEADLINE):
                 await admin.start()

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ..engine.definition import Definition
 from ..status.metrics import Metrics
-from .backlog_scan import BacklogScan
 from .connection import Connector
+from .progress import GroupProgress
 from .topics import Topics
 
 
@@ -15,7 +15,7 @@ from .topics import Topics
 class Context:
     connector: Connector
     topics: Topics
-    backlog: BacklogScan
+    progress: GroupProgress
     definitions: Mapping[str, Definition]
     metrics: Metrics
     settled: asyncio.Event  # clear while the group rebalances

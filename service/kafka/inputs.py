@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
+from aiokafka.structs import OffsetAndMetadata
 from msgspec import msgpack
 
 from ..engine.records import Batch, Reject
@@ -15,6 +16,7 @@ from ..refusals import Source
 from .connection import DEADLINE, Committed
 from .context import Context
 from .fetching import fetch
+from .progress import Reading, read_to_tag
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,11 @@ class Inputs:
         self._consumer, self._home, self._marks = consumer, home, marks
         self._partitions: dict[TopicPartition, str] = {}  # with their keys in `marks`
         self._count = self._topics.partitions["events"]
+        self._forwarded = TopicPartition(self._topics["forwarded"], home)
+        self._record_times: dict[TopicPartition, float] = {}  # up to which each has been read
+        self._progressed: dict[TopicPartition, float] = {}  # when each last moved, or was done
+        self._reading: Reading | None = None  # one whose forwards are still to be read
+        self._until = 0.0
 
     async def open(self, committed: Committed) -> None:
         topics = self._topics
@@ -45,6 +52,7 @@ class Inputs:
         starts, _ = await self._bounds()
         for partition, key in self._partitions.items():
             self._consumer.seek(partition, self._marks.setdefault(key, starts[partition]))
+            self._progressed.setdefault(partition, time.time())
 
     async def poll(self) -> list[Batch]:
         consumer = self._consumer
@@ -58,18 +66,51 @@ class Inputs:
             await self._skip_loss(list(error.args[0]))
             return []
         batches: list[Batch] = []
-        for (topic, partition), records in fetched.items():
-            if topic == self._topics["events"]:
-                batches.append(_batch(records, partition))
-            else:
+        now = time.time()
+        for at, records in fetched.items():
+            if at == self._forwarded:
                 batches += [msgpack.decode(record.value, type=Batch) for record in records]
+            else:
+                batch, self._record_times[at] = _batch(records, at.partition, now)
+                batches.append(batch)
+        for batch in batches:
+            batch.read_after = self._until
         async with asyncio.timeout(DEADLINE):
-            for partition, key in self._partitions.items():
-                self._marks[key] = await consumer.position(partition)
+            for at, key in self._partitions.items():
+                before, self._marks[key] = self._marks[key], await consumer.position(at)
+                if self._marks[key] != before or not self._unread_in(at):
+                    self._progressed[at] = now
         return batches
+
+    def next_tick(self) -> float | None:
+        """A new time before which all events for this home have been polled, if there is one."""
+        reading = self._reading = self._reading or self._context.progress.reading
+        if not reading or self.offsets()[self._forwarded] < reading.forwarded_ends[self._forwarded]:
+            return None
+        self._reading = None
+        if reading.until <= self._until:
+            return None
+        self._until = reading.until
+        return reading.until
 
     def offsets(self) -> dict[TopicPartition, int]:
         return {partition: self._marks[key] for partition, key in self._partitions.items()}
+
+    def tagged_offsets(self, commit_tag: str) -> Committed:
+        tags = {at: read_to_tag(record_time) for at, record_time in self._record_times.items()}
+        tags[self._forwarded] = commit_tag
+        return {at: OffsetAndMetadata(n, tags.get(at, "")) for at, n in self.offsets().items()}
+
+    def unread(self) -> int:
+        """Records that wait, also those that an open transaction holds back."""
+        return sum(map(self._unread_in, self._partitions))
+
+    def progressed_at(self) -> float:
+        """When the partition that has been stuck for longest last moved."""
+        return min(self._progressed.values())
+
+    def _unread_in(self, at: TopicPartition) -> int:
+        return max(0, (self._consumer.highwater(at) or 0) - self._marks[self._partitions[at]])
 
     def lag(self) -> int | None:
         """Records that can be read now. None if the broker has not said so lately."""
@@ -112,14 +153,17 @@ class Inputs:
             self._consumer.seek(partition, self._marks[key])
 
 
-def _batch(records: list[Any], partition: int) -> Batch:
-    now = time.time()  # a producer's clock may be wrong, but no record comes from the future
+def _batch(records: list[Any], partition: int, now: float) -> tuple[Batch, float]:
+    """Also returns the time of the earliest record. A producer's clock may be wrong, but no record
+    comes from the future."""
     stamps = np.fromiter([record.timestamp or 0 for record in records], np.int64) / 1000
+    credible = (stamps > 0) & (stamps <= now)
     offsets = range(records[0].offset, records[-1].offset + 1)
-    return Batch(
+    batch = Batch(
         [record.value or b"" for record in records],
-        np.where((stamps > 0) & (stamps <= now), stamps, now).tolist(),
+        np.where(credible, stamps, now).tolist(),
         list(offsets) if len(offsets) == len(records) else [record.offset for record in records],
         "offset",
         {"partition": partition},
     )
+    return batch, float(stamps.min()) if credible.all() else 0.0

@@ -7,9 +7,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from aiokafka import errors
-from aiokafka.structs import OffsetAndMetadata
 
-from ..engine.records import TICK_SECONDS, Batch, ExpectedPartitions, Tick
 from ..errors import UserError
 from ..status.reporter import Reporter
 from .connection import DEADLINE, FAILURES, RECYCLE_AFTER, close, explain
@@ -78,7 +76,7 @@ class PartitionTask:
         context = self._context
         self._producer = context.connector.producer(f"{context.topics.prefix}-{self._number}")
         consumer = context.connector.consumer()
-        self._sent, self._began, self._scanned = 0, time.time(), False
+        self._sent = 0
         async with AsyncExitStack() as stack:
             stack.push_async_callback(close, self._producer)
             stack.push_async_callback(close, consumer)
@@ -102,30 +100,22 @@ class PartitionTask:
         transaction = Transaction(context.topics, number)
         transaction.publish(journal.apply_file(context.definitions, time.time()))
         await self._commit(transaction, report=True)
-        self._ticked = time.monotonic()
-        context.metrics.restore_time.observe(self._ticked - began)
-        self._log(logging.INFO, "restored", seconds=round(self._ticked - began, 3))
+        journal.resume(time.time())
+        context.metrics.restore_time.observe(seconds := time.monotonic() - began)
+        self._log(logging.INFO, "restored", seconds=round(seconds, 3))
 
     async def _step(self) -> None:
         journal, inputs, metrics = self._journal, self._inputs, self._context.metrics
         transaction = Transaction(self._context.topics, self._number)
         before = inputs.offsets()
         batches = await inputs.poll()
-        if self._needs_scan(batches):
-            sources = await self._context.backlog.sources(self._number, self._began)
-            journal.process(ExpectedPartitions(sources))
-            self._scanned = True
         for batch in batches:
             transaction.publish(journal.process(batch), batch)
         lag, now = inputs.lag(), time.monotonic()
         due = bool(inputs.losses) or inputs.offsets() != before
-        if lag != 0:
-            self._ticked = max(self._ticked, now - TICK_SECONDS)
-        elif (idle := now - self._ticked) >= TICK_SECONDS:
-            self._ticked = now
-            if journal.engine.wants_ticks:
-                transaction.publish(journal.process(Tick(min(idle, 2 * TICK_SECONDS))))
-                due = True
+        if (until := inputs.next_tick()) and (ticked := journal.tick(until)) is not None:
+            transaction.publish(ticked)
+            due = True
         pause = _REPORT_SECONDS if lag == 0 and not batches else self._report_pause
         report = now - self._reported >= pause
         snapshot = not self._snapshot_taken.is_set()
@@ -134,21 +124,12 @@ class PartitionTask:
         if snapshot:
             self._snapshot_taken.set()
         if lag is not None:
-            metrics.lag.labels(self._number).set(lag)
-            metrics.progress.labels(self._number).set_to_current_time()
+            metrics.lag.labels(self._number).set(inputs.unread())
+            metrics.progress.labels(self._number).set(inputs.progressed_at())
         if transaction.may_be_awaited:
             self._hurry_until = now + _HURRY_SECONDS
         if batches and lag == 0 and now > self._hurry_until:
             await asyncio.sleep(now + _COMMIT_SECONDS - time.monotonic())
-
-    def _needs_scan(self, batches: list[Batch]) -> bool:
-        """A backlog that is older than this task must be scanned before it closes any window."""
-        return not self._scanned and any(
-            batch.arrivals
-            and batch.arrivals[0] < self._began
-            and self._journal.engine.may_open_windows(batch)
-            for batch in batches
-        )
 
     async def _commit(self, transaction: Transaction, report: bool, snapshot: bool = False) -> None:
         journal, metrics = self._journal, self._context.metrics
@@ -158,8 +139,7 @@ class PartitionTask:
             journal.marks[COMMITS] += 1
             transaction.store("state", journal.changes(snapshot).items())
             self._report(transaction, everything=report)
-            tag = commit_tag(journal.marks[COMMITS])
-            offsets = {at: OffsetAndMetadata(n, tag) for at, n in self._inputs.offsets().items()}
+            offsets = self._inputs.tagged_offsets(commit_tag(journal.marks[COMMITS]))
             await transaction.commit(self._producer, offsets)
         self._sent += len(transaction)
         metrics.count(journal.engine.accepted, transaction.rejects)

@@ -14,12 +14,12 @@ from ..backend import Backend
 from ..engine.definition import Definition
 from ..errors import UserError
 from ..settings import Settings
-from .backlog_scan import BacklogScan
 from .connection import DEADLINE, FAILURES, Connector, close, explain, hush_dropped_clients
 from .context import Context
 from .follower import HOMES_KEY, Follower
 from .gateway import Gateway
 from .partition_task import PartitionTask
+from .progress import GroupProgress
 from .topics import check_partitions, prepare_topics
 
 _STARTING_SECONDS = 30.0
@@ -95,9 +95,9 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as self._jobs:
-            background = [
-                self._jobs.create_task(job) for job in (self._follower.run(), self._stay())
-            ]
+            self._progress = GroupProgress(self._connector, self._topics)
+            jobs = (self._follower.run(), self._progress.run(), self._stay())
+            background = list(map(self._jobs.create_task, jobs))
             while (submissions := await self.next_submissions()) or not self.stopping:
                 await self._gateway.forward(submissions)
             for task, _ in self._assigned.values():
@@ -128,7 +128,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         context = Context(
             self._connector,
             self._topics,
-            BacklogScan(self._connector, self._topics),
+            self._progress,
             self.definitions,
             self.metrics,
             self._settled,

@@ -45,6 +45,14 @@ def add(groups: Groups, held_out: bool, reward: float, trials: float) -> None:
     groups.unbounded |= not 0 <= reward <= trials
 
 
+@inlined
+def correct(groups: Groups, held_out: bool, before: float, after: float) -> None:
+    """Change the reward of a trial that has been added."""
+    group = groups.holdout if held_out else groups.policy
+    group.reward += after - before
+    groups.unbounded |= not 0 <= after <= 1
+
+
 class Holdout:
     __slots__ = ("table",)
 

@@ -12,12 +12,13 @@ from pydantic import ValidationError
 
 from ..engine.definition import Definition
 from ..engine.engine import Engine
-from ..engine.records import Batch, Output, Step
+from ..engine.records import Batch, Output, Resume, Step, Tick
 from ..errors import UserError
 from .blobs import BlobReader, BlobWriter, Records, checksum
 from .migrations import FORMAT, migrate
 
 HEAD = "head"
+_CLOCK = "clock"  # in the marks: the latest tick, in whole seconds
 
 # A journal's size is what it costs to restore: its bytes, and the time to replay them.
 _BYTES_A_SECOND = 100e6
@@ -102,6 +103,16 @@ class Journal:
     def process(self, step: Step) -> list[Output]:
         self._steps.append(step)
         return self._run(step)
+
+    def resume(self, now: float) -> None:
+        """A driver calls this after each restore."""
+        self.process(Resume(self.marks.get(_CLOCK, 0), now))
+        self.marks[_CLOCK] = int(now)
+
+    def tick(self, until: float) -> list[Output] | None:
+        """None if it has changed nothing, and so needs no commit."""
+        self.marks[_CLOCK] = max(int(until), self.marks.get(_CLOCK, 0))
+        return self.process(Tick(until)) if self.engine.wants_tick(until) else None
 
     def _run(self, step: Step) -> list[Output]:
         began = time.thread_time()

@@ -34,7 +34,8 @@ _COUNTERS = [
     ),
     ("alert_verdicts", "Alerts tested again on fresh trials.", "verdicts", {"verdict": VERDICTS}),
     ("false_alarms_allowed", "Delta for each stream that a test has begun on.", "allowed", {}),
-    ("late_rewards", "Rewards that came after their window.", "late", {}),
+    ("late_rewards", "Rewards rejected as late.", "late", {}),
+    ("corrected_trials", "Rewards counted after their window had closed.", "corrections", {}),
     ("unmatched_rewards", "Rewards whose choice never came.", "unmatched", {}),
     ("repeated_events", "Events whose id was known.", "repeats", {}),
 ]

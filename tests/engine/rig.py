@@ -9,6 +9,16 @@ from numpy.lib.recfunctions import repack_fields
 from driftarm.service.engine.engine import Engine
 from driftarm.service.engine.records import Batch, Tick
 
+T0 = 1_700_000_000
+
+
+def shown(id, at, arm="a"):
+    return {"type": "exposure", "id": id, "arm": arm, "ts": T0 + at}
+
+
+def click(id, at, reward=1):
+    return {"choice": id, "reward": reward, "ts": T0 + at}
+
 
 def batch(events, first=1, arrivals=None, partition=None):
     values = [
@@ -40,14 +50,22 @@ class Rig:
     """One experiment, named "e"."""
 
     def __init__(self, **definition):
-        self.engine, self.records = Engine(), []
+        self.engine, self.records, self.clock = Engine(), [], None
         assert not of_type(self.send({"type": "configure", **definition}), "reject")
 
     def send(self, *events, **options):
+        """As lines of a file, until the rig has a `clock`."""
+        if self.clock is not None:
+            options.setdefault("arrivals", [self.clock] * len(events))
         return self._keep(self.engine.process(batch(events, **options)))
 
     def idle(self, seconds):
-        return [r for _ in range(seconds) for r in self._keep(self.engine.process(Tick(1.0)))]
+        """The clock runs on, and nothing is on its way."""
+        records = []
+        for _ in range(seconds):
+            self.clock = (self.clock or 0) + 1
+            records += self._keep(self.engine.process(Tick(self.clock)))
+        return records
 
     def finish(self):
         return self._keep(self.engine.finish())
@@ -59,6 +77,14 @@ class Rig:
 
     def all(self, kind):
         return of_type(self.records, kind)
+
+    @property
+    def causes(self):
+        return [reject["cause"] for reject in self.all("reject")]
+
+    @property
+    def verdicts(self):
+        return [(record["alert"], record["verdict"]) for record in self.all("verdict")]
 
     @property
     def status(self):

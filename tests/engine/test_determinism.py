@@ -25,7 +25,7 @@ def traffic(seed, length):
     arms = {"arms": ["a", "b", "c"]}
     definitions = {
         "plain": arms | {"policy": coin.choice(list(POLICIES)), "delta": 0.5, "detector": "bglr"},
-        "joined": arms | {"reward_window": 20, "holdout": 0.2},
+        "joined": arms | {"reward_window": 20, "allowed_lateness": 30, "holdout": 0.2},
         "watch": {"mode": "monitor", "detector": coin.choice(list(DETECTORS))},
     }
     changes = [
@@ -47,13 +47,13 @@ def traffic(seed, length):
         elif roll < 0.02:
             event = coin.choice(changes)
         elif roll < 0.05:
-            yield Tick(coin.choice([1.0, 10.0]))
+            yield Tick(ts := ts + coin.choice([1.0, 10.0]))
             continue
         elif roll < 0.4:
             id = step - coin.choice([0, 0, 0, 3])
             event = {"type": coin.choice(["choose", "exposure"]), "id": id, "arm": arm}
         elif name == "joined":
-            event = {"choice": step + coin.randint(-25, 5), "reward": reward}
+            event = {"choice": step + coin.randint(-60, 5), "reward": reward}
         else:
             event = {"arm": arm, "reward": reward, "id": coin.choice([None, step, step - 1])}
         wild = coin.choice([0] * 100 + [-1e6, 1e6])
@@ -65,18 +65,19 @@ def commit(journal, stored, snapshot=False):
         stored.pop(key, None) if value is None else stored.update({key: value})
 
 
-def run(steps, cuts, coin):
-    stored, outputs, held = {}, [], []
+def run(steps, cuts, coin, live):
+    stored, outputs, held, clock = {}, [], [], 1e9
     journal = Journal(stored, "memory")
     for line, step in enumerate(steps):
         if not isinstance(step, Tick):
             held.append(step)
         cut = line in cuts or line == len(steps) - 1
         if held and (cut or isinstance(step, Tick)):
-            outputs += journal.process(batch(held, line - len(held) + isinstance(step, dict)))
+            first = line - len(held) + isinstance(step, dict)
+            outputs += journal.process(batch(held, first, [clock] * len(held) if live else None))
             held = []
         if isinstance(step, Tick):
-            outputs += journal.process(step)
+            outputs, clock = outputs + journal.process(step), step.until
         if line in cuts:
             commit(journal, stored, snapshot=coin.random() < 0.5)
             if coin.random() < 0.5:
@@ -86,12 +87,12 @@ def run(steps, cuts, coin):
 
 
 @settings(max_examples=120)
-@given(st.integers(0, 10**6), st.sets(st.integers(0, 1200), min_size=1, max_size=40))
-def test_any_cut_and_any_restore_give_the_same_result(seed, cuts):
+@given(st.integers(0, 10**6), st.sets(st.integers(0, 1200), min_size=1, max_size=40), st.booleans())
+def test_any_cut_and_any_restore_give_the_same_result(seed, cuts, live):
     steps = list(traffic(seed, 1200))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(join, "SEGMENT", 16)
-        assert run(steps, cuts, random.Random(seed)) == run(steps, set(), None)
+        assert run(steps, cuts, random.Random(seed), live) == run(steps, set(), None, live)
 
 
 VALUES = st.recursive(
@@ -107,7 +108,7 @@ VALUES = st.recursive(
     max_leaves=4,
 )
 FIELDS = """experiment arm reward trials ts id choice unit eligible propensity version holdout arms
-mode reward_window policy detector delta range floor seed min_shift""".split()  # noqa: SIM905
+mode reward_window allowed_lateness policy detector delta range floor seed min_shift""".split()  # noqa: SIM905
 SOUND = [
     {"arm": "a", "reward": 1},
     {"choice": 1, "reward": 1},

@@ -18,7 +18,7 @@ def test_the_log_finds_what_a_list_does(steps):
         elif step == "reindex":
             id_log.reindex(log := log._replace(buckets=np.full(8, -1)))
         else:
-            id_log.append(log, step, id_log.SEEN, 0.0, 0.0)
+            id_log.append(log, step, id_log.SEEN, 0.0, 0.0, 0.0)
             keys.append(step)
         newest = {key: number for number, key in enumerate(keys) if number >= first}
         assert all(id_log.find(log, key) == newest.get(key, -1) for key in range(-20, 21))

@@ -1,4 +1,8 @@
-"""Traffic through three workers while things break, against the same log read undisturbed."""
+"""Traffic through three workers while things break.
+
+Past-dated traffic must give the records that the same log gives when read undisturbed. Live traffic
+must give the totals that were sent.
+"""
 
 import random
 import signal
@@ -14,12 +18,14 @@ from driftarm.service.config import read_config
 from driftarm.service.engine.engine import Engine
 from driftarm.service.engine.records import Batch, is_alert
 from tests.harness import DRIFTARM, until
+from tests.kafka import live_traffic
 
 PLAIN = [f"plain-{n}" for n in range(6)]
 JOINED = [f"joined-{n}" for n in range(6)]
 CONFIG = "".join(f'[experiments.{name}]\narms = ["a", "b", "c"]\n' for name in PLAIN) + "".join(
     f'[experiments.{name}]\narms = ["a", "b", "c"]\nreward_window = "90m"\n' for name in JOINED
 )
+CONFIG += live_traffic.CONFIG
 ROUND = 1200  # events, and an hour of event time: no pause of the test can close a window
 
 
@@ -52,6 +58,7 @@ class Drill:
     def __init__(self, kafka, cluster, seed, command=DRIFTARM):
         self.kafka, self.cluster, self.command = kafka, cluster, command
         self.coin, self.seed, self.sent = random.Random(seed), seed, 0
+        self.live = live_traffic.LiveTraffic(kafka, seed)
         self.workers = [self.new_worker() for _ in range(3)]
 
     def new_worker(self):
@@ -66,14 +73,15 @@ class Drill:
         self.settle()
         over = Event()
         with ThreadPoolExecutor() as pool:
-            sending = pool.submit(self._send, events, over)
+            senders = [pool.submit(self._send, events, over), pool.submit(self.live.send, over)]
             try:
                 for fault in faults:
                     time.sleep(self.coin.uniform(0.2, 1.5))
                     fault(self)
             finally:
                 over.set()
-            sending.result()
+            for sender in senders:
+                sender.result()
         self.settle()
 
     def _send(self, events, over):
@@ -84,9 +92,8 @@ class Drill:
             self.kafka.send(one_round(coin, number), producer=producer)
             self.sent += ROUND
             over.wait(0.25)
-        # Two events far ahead close every window, the last one's included.
-        closing = {"choice": "0-0", "reward": 0, "ts": 2e9}
-        self.kafka.send([closing | {"experiment": name} for name in JOINED * 2], producer=producer)
+        closing = {"type": "configure", "reward_window": None, "ts": 1e9 + 3600 * number}
+        self.kafka.send([closing | {"experiment": name} for name in JOINED], producer=producer)
 
     def pick(self):
         return self.workers.pop(self.coin.randrange(len(self.workers)))
@@ -125,6 +132,8 @@ class Drill:
         engine = Engine()
         outputs = engine.apply_file(read_config(self.kafka.services.folder / "config-0.toml"), 0)[0]
         for m in self.kafka.messages("events"):
+            if b'"live-' in m.value():
+                continue
             origin = {"partition": m.partition()}
             batch = Batch([m.value()], [m.timestamp()[1] / 1000], [m.offset()], "offset", origin)
             outputs += engine.process(batch)
@@ -140,7 +149,16 @@ class Drill:
         until(lambda: self.kafka.is_read_to_the_end(), 180)
         time.sleep(2)  # statuses follow within a second
         totals = {name: self.workers[0].totals(name) for name in PLAIN + JOINED}
-        return _outcome(totals, *map(self.kafka.records, ("choices", "alerts", "rejects")))
+        choices, alerts, rejects = map(self.kafka.records, ("choices", "alerts", "rejects"))
+        alerts = [alert for alert in alerts if alert["experiment"] not in live_traffic.NAMES]
+        return _outcome(totals, choices, alerts, rejects)
+
+    def live_totals(self):
+        """Once every window has closed."""
+        worker, names = self.workers[0], live_traffic.NAMES
+        views = [f"/v1/experiments/{name}" for name in names]
+        until(lambda: not any(worker.http.get(view).json()["waiting"] for view in views))
+        return {name: worker.totals(name) for name in names}
 
 
 def _partitions_running(worker):

@@ -24,8 +24,11 @@ def test_nothing_is_lost_and_nothing_comes_twice(services, tmp_path, brokers, fa
         drill = Drill(Deployment(cluster.address, services), cluster, seed=1)
         drill.run(random.Random(1).sample(faults, len(faults)), events)
         expected, actual = drill.expected(), drill.actual()
+        live_totals, live_alerts = drill.live_totals(), drill.live.alerts_that_stand()
     alerts, choices = (sum(map(len, part.values())) for part in (expected.alerts, expected.choices))
     print(f"{drill.sent:,} events, {choices:,} choices, {alerts:,} alerts, {len(faults)} faults")
+    print(f"{drill.live.sent:,} live events")
+    assert (live_totals, live_alerts) == (drill.live.totals, [])
     assert alerts > 20
     assert actual.totals == expected.totals
     for part in ("alerts", "choices", "rejects"):

@@ -64,7 +64,7 @@ def test_an_open_attribution_wants_pulls_of_the_references_and_ends_when_conclud
     wanted = [step.wanted_pulls(monitor.tables, stream).as_reference for stream in range(3)]
     assert (wanted[0], monitor.is_attributing) == (0, True)
     assert 90_000 <= wanted[1] <= 100_000
-    assert (monitor.pass_idle(10), monitor.pass_idle(10)) == (False, True)
+    assert (monitor.pass_idle(1000), monitor.pass_idle(1020)) == (False, True)
     [change] = monitor.changes(step.conclude(monitor.tables))
     assert (change.stream, change.shared, change.alarm.change_ts) == (0, False, 100)
     assert step.wanted_pulls(monitor.tables, 1).as_reference == 0

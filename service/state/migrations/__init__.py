@@ -13,11 +13,10 @@ FORMAT = 2
 Blobs = Iterable[tuple[str, bytes]]
 
 #: Each takes the blobs of its format, and gives those of the next.
-_MIGRATIONS: dict[int, Callable[[Blobs], Blobs]] = {1: format_1.upgrade}
+_MIGRATIONS: dict[int, Callable[[Mapping[str, bytes]], Blobs]] = {1: format_1.upgrade}
 
 
 def migrate(stored: Mapping[str, bytes], version: int) -> Blobs:
-    blobs = stored.items()
-    for step in range(version, FORMAT):
-        blobs = _MIGRATIONS[step](blobs)
-    return blobs
+    for step in range(version, FORMAT - 1):
+        stored = dict(_MIGRATIONS[step](stored))
+    return _MIGRATIONS[FORMAT - 1](stored)

@@ -4,8 +4,9 @@ Format 1 stored its tables as bare bytes, so their layouts are written out here.
 arm's detector, monitor and policy; format 2 has tables for each.
 """
 
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 from zlib import crc32
 
@@ -76,6 +77,9 @@ _TALLY = _layout(
 )
 _LEDGER_ENTRY = _layout("key:i8 time value back:u4 version:u4 arm:i4 kind:u1 holdout:?")
 
+_REWARD, _VOID = 1, 2  # a ledger entry's `kind`
+_REWARD_KEY = 0x1E3779B97F4A7C15  # turns a reward's key into the hash of its choice's id
+_BATCH, _TICK = 0, 1  # a journal step's tag
 _BELIEFS = 5  # `auto`'s `memory`
 _BGLR, _GAUSSIAN_GLR, _CUSUM, _PAGE_HINKLEY, _M_TEST = range(5)  # a test's `kind`
 
@@ -100,22 +104,60 @@ _SPLITS = dict.fromkeys(_DETECTORS, "n total ts") | {
 Columns = dict[str, Any]
 
 
-def upgrade(blobs: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
-    codec, past = Codec([]), {}
-    for name, blob in blobs:
-        kind, _, rest = name.partition("/")
-        if kind == "journal":
-            yield name, blob
-        elif kind == "experiment":
-            yield name, codec.encode(_experiment(msgpack.decode(blob)))
-        elif kind == "ledger":
-            segment = msgpack.decode(blob)
-            segment["entries"] = store(np.frombuffer(segment["entries"], _LEDGER_ENTRY))
-            yield f"ids/{rest}", codec.encode(segment)
-        else:
-            past = msgpack.decode(blob)
-            past["expected"] = past.pop("forecast")
+def upgrade(stored: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    codec, shifts, clock = Codec([]), {}, 0.0
+    for name in _names(stored, "experiment"):
+        old = msgpack.decode(stored[f"experiment/{name}"])
+        sources = _sources(old["ledger"]).values()
+        shifts[name] = max((source["shift"] for source in sources), default=0.0)
+        clock = max([clock, *(_arrival(source) + source["idle"] for source in sources)])
+        yield f"experiment/{name}", codec.encode(_experiment(old))
+    for name in _names(stored, "ledger"):
+        segment = msgpack.decode(stored[f"ledger/{name}"])
+        yield f"ids/{name}", codec.encode(_segment(segment, shifts[name.partition("/")[2]]))
+    for entry in range(len(_names(stored, "journal"))):
+        steps, clock = _steps(msgpack.decode(stored[f"journal/{entry}"]), clock)
+        yield f"journal/{entry}", msgpack.encode(steps)
+    past = msgpack.decode(stored["past"]) if "past" in stored else {}
+    past.pop("forecast", None)
     yield "registry", msgpack.encode(past | {"schemas": codec.schemas})
+
+
+def _names(stored: Mapping[str, bytes], kind: str) -> list[str]:
+    return [name.partition("/")[2] for name in stored if name.startswith(f"{kind}/")]
+
+
+def _steps(old: list[list[Any]], clock: float) -> tuple[list[list[Any]], float]:
+    """A tick had the idle seconds, and now has the time. Forecasts of partitions are gone."""
+    steps = []
+    for tag, *fields in old:
+        if tag == _BATCH:
+            clock = max([clock, *(fields[1] or ())])
+            steps.append([tag, *fields])
+        elif tag == _TICK:
+            steps.append([tag, clock := clock + fields[0]])
+    return steps, clock
+
+
+def _segment(old: dict[str, Any], shift: float) -> dict[str, Any]:
+    """An entry had one time, which was its own plus the experiment's `shift`."""
+    rows = np.frombuffer(old["entries"], _LEDGER_ENTRY)
+    time = rows["time"] - shift
+    kind = np.where(rows["kind"] == _VOID, np.uint8(_REWARD), rows["kind"])  # a reward of 0
+    early = {}
+    for number, (source, raw) in old["early"].items():
+        row = number - old["start"]
+        id_hash = int(rows["key"][row]) ^ _REWARD_KEY
+        early[number] = [
+            id_hash,
+            float(time[row]),
+            math.inf,
+            float(rows["value"][row]),
+            source,
+            raw,
+        ]
+    entries = _table(_take_all(rows, ""), {"ts": time, "time": time, "kind": kind})
+    return {"start": old["start"], "entries": entries, "early": early}
 
 
 def _experiment(old: dict[str, Any]) -> dict[str, Any]:
@@ -134,8 +176,7 @@ def _experiment(old: dict[str, Any]) -> dict[str, Any]:
         "monitor": _monitor(core, arms, tallies, roster["points"]) if len(arms) else None,
         "policy": _policy(core, arms, roster["window"]) if books["chooses"][0] else None,
     }
-    waiting = (arms["pending"] * books["windowed"][0]).astype(np.int64)
-    join = old["ledger"] and _join(old["ledger"], waiting, tallies)
+    join = old["ledger"] and _join(old["ledger"], tallies, books)
     return {"definition": old["definition"], "learner": learner, "join": join}
 
 
@@ -149,7 +190,7 @@ def _holdout(books: Any) -> Any:
 def _monitor(core: Any, arms: Any, tallies: Any, points: bytes) -> dict[str, Any]:
     test, case, retest = arms["test"], arms["case"], tallies["retest"]
     inquiry = """open ever_shared stream=arm since rate factor alarm_n alarm_total
-        unconfirmed=doubted exposure=trials updates idle"""
+        unconfirmed=doubted exposure=trials updates"""
     moments = "ts at exposure=trials latest_ts=latest pause rewards updates"
     evidence = (
         "split_n split_total before_n before_total alarmed=suspect reversed=turned alarm_ts=ts"
@@ -206,14 +247,41 @@ def _policy(core: Any, arms: Any, window: bytes) -> dict[str, Any]:
     }
 
 
-def _join(ledger: dict[str, Any], waiting: Any, tallies: Any) -> dict[str, Any]:
-    clocks = ledger["clocks"]
+def _join(ledger: dict[str, Any], tallies: Any, books: Any) -> dict[str, Any]:
+    """The windows that format 1 closed stay closed for good."""
+    sources = _sources(ledger)
+    shift = max((source["shift"] for source in sources.values()), default=0.0)
+    watermark: dict[str, Any] = {"reached": ledger["swept"] - shift}
+    if sources:
+        leader = max(sources.values(), key=lambda source: source["now"])
+        latest, arrival = leader["now"] - shift, _arrival(leader)
+        watermark |= {
+            "partitions": {number: source["now"] - shift for number, source in sources.items()},
+            "latest": latest,
+            "latest_arrival": arrival,
+            "unconfirmed": [latest, arrival],
+        }
+    open = ledger["open"] if books["windowed"][0] else ledger["end"]
+    bounds = {"first": ledger["first"], "final": open, "open": open, "end": ledger["end"]}
     return {
-        **{key: ledger[key] for key in ("first", "open", "end")},
-        "time": {"by_source": clocks["by_source"], "skew_guard": clocks["present"]},
-        "closed_to": ledger["swept"],
-        "arms": _table({"waiting": waiting}, _take(tallies, "reset_at")),
+        "bounds": _table(
+            {key: np.array([n]) for key, n in bounds.items()}, _take(books, "closed_at=ts")
+        ),
+        "arms": _table(_take(tallies, "reset_at")),
+        "watermark": watermark,
     }
+
+
+def _sources(ledger: dict[str, Any] | None) -> dict[int, dict[str, Any]]:
+    """The clocks of the partitions that have had events. A jump that waits is taken as true."""
+    clocks = ledger["clocks"]["by_source"] if ledger else {}
+    times = {n: c["now"] if math.isfinite(c["now"]) else c["claimed"] for n, c in clocks.items()}
+    return {n: clocks[n] | {"now": time} for n, time in times.items() if math.isfinite(time)}
+
+
+def _arrival(source: dict[str, Any]) -> float:
+    """Of the partition's latest event, or 0 if that is not known."""
+    return source["now"] - source["lead"] if math.isfinite(source["lead"]) else 0.0
 
 
 def _take(rows: Any, fields: str, prefix: str = "") -> Columns:

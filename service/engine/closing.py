@@ -1,0 +1,63 @@
+"""What the passing of time does to an experiment: windows close, and what is too old expires."""
+
+import math
+
+from ...kernels.jit import Direct
+from ..join.early import EarlyReward
+from ..join.join import Join
+from ..join.watermark import Timing
+from ..refusals import Refusal
+from . import counting
+from .learner import Learner
+from .records import Output, Reject
+
+_count_closed = Direct(counting.count_closed)
+
+
+def catch_up(join: Join, learner: Learner, timing: Timing, out: list[Output]) -> None:
+    """After the watermark has moved."""
+    watermark = join.watermark.time(timing)
+    _close(join, learner, timing.window, watermark)
+    _expire(join, learner, timing, out, watermark, join.watermark.confirmed)
+
+
+def finish(join: Join, learner: Learner, timing: Timing, out: list[Output]) -> None:
+    """Close every window for good. The ids are still remembered."""
+    _close(join, learner, timing.window, math.inf)
+    learner.conclude()
+    _expire(join, learner, timing, out, math.inf, math.inf)
+
+
+def next_tick(join: Join, learner: Learner, timing: Timing) -> float:
+    """The earliest `until` at which a tick changes something."""
+    deadline = min(join.next_deadline(timing), learner.reviews.next_deadline)
+    if timing.window and learner.monitor.is_attributing:
+        deadline = min(deadline, join.closed_at + timing.window + learner.monitor.idle_timeout)
+    return join.watermark.next_tick(deadline, timing)
+
+
+def reject_unmatched(early: EarlyReward, why: str, learner: Learner, out: list[Output]) -> None:
+    learner.counts.add("unmatched")
+    out.append(Reject.of(Refusal("unmatched", f"unmatched reward: {why}"), early.source, early.raw))
+
+
+def _close(join: Join, learner: Learner, window: float, watermark: float) -> None:
+    while window:
+        actions, arm = _count_closed.run(learner.parts, join.tables, watermark, window)
+        if not actions:
+            break
+        learner.act(actions, arm, learner.latest_ts + window)
+
+
+def _expire(
+    join: Join,
+    learner: Learner,
+    timing: Timing,
+    out: list[Output],
+    watermark: float,
+    confirmed: float,
+) -> None:
+    for early in join.expire(confirmed, timing):
+        reject_unmatched(early, "no choice or exposure with its id came in time", learner, out)
+    if learner.reviews:
+        learner.pass_time(watermark, confirmed, join.watermark.latest_reward)
