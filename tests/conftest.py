@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from driftarm.service.engine.warmup import warm_up
 from tests.harness import Services
 
 pytest_plugins = ["tests.kafka.fixtures"]
@@ -13,6 +14,20 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """Compile once, before the processes that share the tests would each do so."""
+    if session.config.getoption("numprocesses"):
+        warm_up()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests with a broker mostly wait, so they run in one process beside all the others."""
+    for item in items:
+        has_broker = item.path.parent.name in ("kafka", "upgrade")
+        item.add_marker(pytest.mark.xdist_group("broker" if has_broker else "others"))
 
 
 @pytest.fixture

@@ -32,8 +32,9 @@ def public_file(name):
 
 def free_port():
     """From below the range that the system hands out, so that no client takes it meanwhile."""
+    start = os.getpid() * 997  # so that processes that start together are far apart
     while True:
-        free_port.last = 15000 + (getattr(free_port, "last", os.getpid() * 97) + 1) % 15000
+        free_port.last = 15000 + (getattr(free_port, "last", start) + 1) % 15000
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", free_port.last))

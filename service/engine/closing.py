@@ -60,4 +60,4 @@ def _expire(
     for early in join.expire(confirmed, timing):
         reject_unmatched(early, "no choice or exposure with its id came in time", learner, out)
     if learner.reviews:
-        learner.pass_time(watermark, confirmed, join.watermark.latest_reward)
+        learner.pass_time(watermark, confirmed, join)

@@ -88,9 +88,10 @@ class Engine:
         self._visit(sorted(self.experiments), Experiment.finish)
         return self._take_output()
 
-    def wants_tick(self, until: float) -> bool:
-        """False if the tick would change nothing, so that a driver need not store it."""
-        return self._schedule.earliest() <= until
+    @property
+    def next_tick(self) -> float:
+        """A tick before this time would change nothing, so a driver need not store it."""
+        return self._schedule.earliest()
 
     def apply_file(
         self, definitions: Mapping[str, Definition], ts: float

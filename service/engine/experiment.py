@@ -192,6 +192,8 @@ class Experiment:
             self.learner.counts.add("repeats")
         elif outcome != windows.COUNTS:
             raise self._late(outcome, event.choice)
+        elif self.learner.reviews:  # a confirmation may have waited for this reward
+            closing.catch_up(join, self.learner, self.timing, self._out)
 
     def _join_early_rewards(self, join: Join, rewards: list[EarlyReward], time: float) -> None:
         """Their choice has just come."""

@@ -192,11 +192,11 @@ class Learner:
             else:
                 self._publish_change(review.change)
 
-    def pass_time(self, watermark: float, confirmed: float, latest_reward: float) -> None:
+    def pass_time(self, watermark: float, confirmed: float, join: Join) -> None:
         """After windows have closed up to the watermark."""
         final_at = watermark + self.definition.allowed_lateness
-        for alert, ts in self.reviews.pass_time(final_at, confirmed, latest_reward):
-            self.alerts.publish_verdict(alert, "confirmed", ts + self._window)
+        for alert, ts in self.reviews.pass_time(final_at, confirmed, join.rewarded_at):
+            self.alerts.publish_verdict(alert, "confirmed", ts)
 
     @property
     def _window(self) -> float:
@@ -311,7 +311,7 @@ class Learner:
 
     def _end_retests(self, arm: int | None, ts: float) -> None:
         for alert, verdict in self.monitor.end_retests(arm):
-            if not self.reviews.defers(alert, verdict, self.latest_ts):
+            if not self.reviews.defers(alert, verdict, ts):
                 self.alerts.publish_verdict(alert, verdict, ts)
 
     def _reallocate(self, ts: float) -> None:

@@ -17,8 +17,7 @@ class Review(Struct, array_like=True, gc=False):
     change: Change
     alert: int  # its number, or 0 while it is withheld
     until: float = math.inf  # by the confirmed time; the next `pass_time` sets it
-    #: The time of the trial that has confirmed a fall, while that verdict waits for the rewards.
-    confirmed_by: float = math.inf
+    confirmed_at: float | None = None  # the time of a confirmation that is not yet published
 
 
 class Reviews(list[Review]):
@@ -32,14 +31,14 @@ class Reviews(list[Review]):
             self.append(Review(change, 0))
         return undone
 
-    def defers(self, alert: int, verdict: str, trial_ts: float) -> bool:
+    def defers(self, alert: int, verdict: str, ts: float) -> bool:
         """Whether the verdict must wait. Rewards that are only late would confirm a fall, too."""
         for review in self:
             alarm = review.change.alarm
             if review.alert == alert and verdict == "refuted":
                 self.remove(review)
             elif review.alert == alert and verdict == "confirmed" and alarm.after < alarm.before:
-                review.until, review.confirmed_by = math.inf, trial_ts
+                review.until, review.confirmed_at = math.inf, ts
                 return True
         return False
 
@@ -58,16 +57,17 @@ class Reviews(list[Review]):
         return overturned
 
     def pass_time(
-        self, final_at: float, confirmed: float, latest_reward: float
+        self, final_at: float, confirmed: float, rewarded_at: Callable[[int], float]
     ) -> Iterator[tuple[int, float]]:
-        """The trials so far are final at the time `final_at`. Yields each alert whose confirmation
-        need wait no longer, with the time of its trial."""
+        """The trials so far are final at the time `final_at`. Yields each confirmation that need
+        wait no longer, as its alert and its time."""
         for review in self:
-            review.until = min(review.until, final_at)
-            is_due = review.confirmed_by <= latest_reward or review.until <= confirmed
-            if is_due and review.confirmed_by < math.inf:
-                yield review.alert, review.confirmed_by
-                review.confirmed_by = math.inf
+            review.until, change = min(review.until, final_at), review.change
+            if review.confirmed_at is None:
+                continue
+            if rewarded_at(change.stream) > change.ts or review.until <= confirmed:
+                yield review.alert, review.confirmed_at
+                review.confirmed_at = None
         self[:] = [review for review in self if review.until > confirmed]
 
     @property

@@ -3,7 +3,7 @@
 from msgspec import json
 
 from .engine import Engine
-from .records import Batch
+from .records import Batch, Tick
 
 
 def warm_up() -> None:
@@ -24,6 +24,6 @@ def warm_up() -> None:
     values = [json.encode({"experiment": "warm-up", "ts": 0} | event) for event in events]
     engine = Engine()
     engine.process(Batch(values, None, list(range(len(values)))))
-    engine.wants_tick(0.0)
+    engine.process(Tick(0.0))
     engine.finish()
     engine.status("warm-up")

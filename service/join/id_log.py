@@ -93,6 +93,23 @@ def note_early(log: Log, id_hash: int, ts: float, time: float) -> int:
     return log.bounds[0].end - 1
 
 
+@kernel
+def note_leap(log: Log) -> None:
+    """The next entry's own time is not believed for now."""
+    log.bounds[0].last_leap = log.bounds[0].end
+
+
+@kernel
+def move_leap(log: Log, count: int, time: float) -> int:
+    """Give the last entries their own times after all, up to `time`. Returns the first's number."""
+    bounds = log.bounds[0]
+    start = max(bounds.first, bounds.end - count)
+    for number in range(start, bounds.end):
+        entry = entry_at(log, number)
+        entry.time = max(entry.time, min(entry.ts, time))
+    return start
+
+
 @inlined
 def _link(log: Log, number: int) -> None:
     entry = entry_at(log, number)

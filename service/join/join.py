@@ -23,6 +23,7 @@ SEGMENT = 4096  # entries that are stored together
 
 _expire, _next_deadline = Direct(windows.expire), Direct(windows.next_deadline)
 _note_seen, _note_reward = Direct(windows.note_seen), Direct(windows.note_reward)
+_note_leap, _move_leap = Direct(id_log.note_leap), Direct(id_log.move_leap)
 _note_early, _find = Direct(id_log.note_early), Direct(id_log.find_served)
 
 
@@ -85,7 +86,7 @@ class Join:
     def note_reward(
         self, id_hash: int, ts: float, arrival: float, time: float, reward: float, window: float
     ) -> int:
-        return _note_reward.run(self.tables.log, id_hash, ts, arrival, time, reward, window)
+        return _note_reward.run(self.tables, id_hash, ts, arrival, time, reward, window)
 
     def keep_early(self, early: EarlyReward, time: float) -> bool:
         """Let a reward wait for its choice. False if it is a repeat."""
@@ -100,16 +101,11 @@ class Join:
         return Served(*(entry[field].item() for field in ("arm", "value", "version", "holdout")))
 
     def note_leap(self) -> None:
-        """The next entry's own time is not believed for now."""
-        self.tables.log.bounds["last_leap"] = self._bounds.end
+        _note_leap.run(self.tables.log)
 
     def move_leap(self, events: int, time: float) -> None:
-        """The last events have turned out to be right, so they get their own times after all."""
-        bounds = self._bounds
-        start = max(bounds.first, bounds.end - events)
-        rows = self.tables.log.entries[start - bounds.offset : bounds.end - bounds.offset]
-        rows["time"] = np.clip(rows["ts"], rows["time"], np.maximum(rows["time"], time))
-        self._saved = min(self._saved, start)
+        """The last events have turned out to be right."""
+        self._saved = min(self._saved, _move_leap.run(self.tables.log, events, time))
 
     def expire(self, final_to: float, timing: Timing) -> Iterator[EarlyReward]:
         """Let go of what is past its time. Yields the rewards whose choices never came."""
@@ -133,6 +129,10 @@ class Join:
     def waiting(self) -> Any:
         """Each arm's choices in open windows."""
         return self.tables.arms["served"] - self.tables.arms["closed"]
+
+    def rewarded_at(self, arm: int) -> float:
+        """The time of the arm's latest choice that has had a reward before its window closed."""
+        return float(self.tables.arms["rewarded_at"][arm])
 
     def arms_in_use(self) -> list[int]:
         """Those with choices that can still get a reward."""

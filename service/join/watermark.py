@@ -9,7 +9,8 @@ closed. What cannot be undone, such as forgetting an id, goes by the `confirmed`
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -28,10 +29,11 @@ class Timing(NamedTuple):
     step: float  # an event may be this far ahead, and is no leap
     patience: float
 
-    @classmethod
-    def of(cls, window: float, lateness: float) -> Self:
+    @staticmethod
+    @lru_cache(maxsize=256)  # so that experiments share them
+    def of(window: float, lateness: float) -> "Timing":
         span = window or math.inf
-        return cls(window, lateness, min(60.0, span / 10), min(_PATIENCE, span))
+        return Timing(window, lateness, min(60.0, span / 10), min(_PATIENCE, span))
 
 
 class Sighting(Struct, array_like=True, gc=False):

@@ -25,6 +25,7 @@ class ArmWindows(Record):
     closed: int
     final: int  # those that can get no more rewards
     reset_at: int  # the number of the first entry that its learning takes
+    rewarded_at: float  # the time of the latest that had a reward before its window closed
 
 
 class JoinTables(NamedTuple):
@@ -96,10 +97,17 @@ def _only_remember(log: Log) -> None:
 
 @kernel
 def note_reward(
-    log: Log, id_hash: int, ts: float, arrival: float, time: float, reward: float, window: float
+    join: JoinTables,
+    id_hash: int,
+    ts: float,
+    arrival: float,
+    time: float,
+    reward: float,
+    window: float,
 ) -> int:
     """Only a larger reward is written down, so a choice's newest one is its largest. If it
     CORRECTS a trial, the caller goes on with `correct`."""
+    log = join.log
     served, known = find(log, key_of(id_hash, SERVED)), find(log, key_of(id_hash, REWARD))
     if served < 0:
         return NO_CHOICE
@@ -112,6 +120,8 @@ def note_reward(
     if served < log.bounds[0].open:
         return AFTER_LATENESS if served < log.bounds[0].final else CORRECTS
     append(log, key_of(id_hash, REWARD), REWARD, ts, time, reward)
+    arm = join.arms[choice.arm]
+    arm.rewarded_at = max(arm.rewarded_at, min(choice.ts, choice.time))
     return COUNTS
 
 

@@ -4,6 +4,7 @@ Both drivers store it as keys and values. docs/state.md describes the format.
 """
 
 import logging
+import math
 import time
 from collections.abc import Callable, Mapping
 
@@ -110,9 +111,13 @@ class Journal:
         self.marks[_CLOCK] = int(now)
 
     def tick(self, until: float) -> list[Output] | None:
-        """None if it has changed nothing, and so needs no commit."""
-        self.marks[_CLOCK] = max(int(until), self.marks.get(_CLOCK, 0))
-        return self.process(Tick(until)) if self.engine.wants_tick(until) else None
+        """None if it needs no commit. While anything waits, the clock is stored once a minute, so
+        that a crash loses little idle time."""
+        before = self.marks.get(_CLOCK, 0)
+        self.marks[_CLOCK] = max(int(until), before)
+        if self.engine.next_tick <= until:
+            return self.process(Tick(until))
+        return [] if until // 60 > before // 60 and self.engine.next_tick < math.inf else None
 
     def _run(self, step: Step) -> list[Output]:
         began = time.thread_time()

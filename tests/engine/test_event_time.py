@@ -7,7 +7,9 @@ import pytest
 
 from driftarm.service.engine.records import Resume
 from driftarm.service.join import windows
-from tests.engine.rig import T0, Rig, click, shown
+from driftarm.service.state.journal import Journal
+from tests.engine.rig import T0, Rig, batch, click, shown
+from tests.engine.test_determinism import commit
 
 HOUR, DAY = 3600, 86400
 CLOCKS = {"file": None, "live": T0, "old events": T0 + 1000 * DAY}
@@ -29,13 +31,13 @@ def test_an_idle_experiment_closes_its_windows_and_then_forgets_its_ids(rig, clo
     rig.send(shown(1, 0), click(1, 0), shown(2, 0))
     rig.idle(60)
     assert (rig.totals["a"], rig.status.waiting) == ((0, 0), 2)
-    assert not rig.engine.wants_tick(start + 62)
+    assert rig.engine.next_tick == start + 63
     rig.idle(3)
     assert (rig.totals["a"], rig.status.waiting) == ((2, 1), 0)
-    assert not rig.engine.wants_tick(start + HOUR)
+    assert rig.engine.next_tick == start + 63 + HOUR
     rig.idle(HOUR)
     assert remembered(rig) == 0
-    assert not rig.engine.wants_tick(1e11)
+    assert rig.engine.next_tick == math.inf
 
 
 def test_a_lone_old_exposure_closes_too(rig):
@@ -56,6 +58,20 @@ def test_the_time_for_which_the_service_was_away_is_not_idle_time(rig):
     rig.send(click(1, 31))
     rig.idle(40)
     assert (rig.totals["a"], rig.causes) == ((1, 1), [])
+
+
+def test_an_idle_service_commits_once_a_minute_and_keeps_its_idle_time_through_a_crash():
+    journal, stored, commits = Journal({}, "memory"), {}, 0
+    definition = {"type": "configure", "arms": ["a"], "reward_window": "1h"}
+    journal.process(batch([definition, shown(1, 0)], arrivals=[T0] * 2))
+    for second in range(3000):
+        if journal.tick(T0 + second) is not None:
+            commit(journal, stored)
+            commits += 1
+    journal = Journal(stored, "memory")
+    journal.resume(T0 + DAY)
+    assert commits <= 52
+    assert 600 < journal.engine.next_tick - (T0 + DAY) < 665
 
 
 @pytest.mark.parametrize("clock", CLOCKS)

@@ -54,8 +54,17 @@ def test_a_stalled_click_feed_is_never_confirmed_and_ends_refuted(rig, seed):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_one_arms_stalled_feed_ends_refuted_too(rig, seed):
+def test_so_is_one_arms_stalled_feed(rig, seed):
     assert serve(rig, 2000, delay=stall(800, 1400, "a"), seed=seed) == rig.totals
+    assert (rig.verdicts, standing(rig)) == ([("e-1", "refuted")], [])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_where_only_some_senders_stall_a_confirmed_alert_is_refuted_later(rig, seed):
+    def delay(arm, t, coin):
+        return stall(800, 1400, "a")(arm, t, coin) * (coin.random() < 0.7)
+
+    assert serve(rig, 2000, delay=delay, seed=seed) == rig.totals
     assert (rig.verdicts, standing(rig)) == ([("e-1", "confirmed"), ("e-1", "refuted")], [])
 
 
