@@ -1,18 +1,30 @@
 """Publishing alerts and their verdicts."""
 
+from collections.abc import Callable
+
 from ...detectors import Alarm
-from ...monitoring.monitor import Change
+from ...monitoring.monitor import Change, Monitor
 from .. import limits
 from .records import Alert, Output, Verdict
+from .reviews import Review, Reviews
 from .status import SAMPLE_BUCKETS, SECOND_BUCKETS, Counts
 
 
 class Alerts:
-    __slots__ = ("_counts", "_experiment", "_out", "number")
+    __slots__ = ("_counts", "_experiment", "_monitor", "_out", "number", "reviews")
 
-    def __init__(self, experiment: str, out: list[Output], counts: Counts, number: int) -> None:
+    def __init__(
+        self,
+        experiment: str,
+        out: list[Output],
+        counts: Counts,
+        monitor: Monitor,
+        number: int,
+        reviews: list[Review],
+    ) -> None:
         self.number = number  # of the latest alert
-        self._experiment, self._out, self._counts = experiment, out, counts
+        self.reviews = Reviews(reviews)
+        self._experiment, self._out, self._counts, self._monitor = experiment, out, counts, monitor
 
     def publish(
         self,
@@ -45,7 +57,36 @@ class Alerts:
         self._counts.observe("estimated_samples", SAMPLE_BUCKETS, alert.delay_samples)
         self._counts.observe("estimated_seconds", SECOND_BUCKETS, max(0.0, ts - change_ts))
 
-    def publish_verdict(self, number: int, verdict: str, ts: float) -> None:
+    def end_retests(self, arm: int | None, ts: float) -> None:
+        """One arm's, or all. Each gives its verdict as it stands."""
+        for alert, verdict in self._monitor.end_retests(arm):
+            if not self.reviews.defers(alert, verdict, ts):
+                self._publish_verdict(alert, verdict, ts)
+
+    def end_reviews(self, arm: int | None, ts: float) -> None:
+        """Late rewards can no longer reach these alerts, so no fall that waits is confirmed."""
+        for alert in self.reviews.end(arm):
+            self._publish_verdict(alert, "unknown", ts)
+
+    def end_all(self, arm: int | None, ts: float) -> None:
+        self.end_retests(arm, ts)
+        self.end_reviews(arm, ts)
+
+    def review(self, arm: int, ts: float) -> list[Change]:
+        """After a late reward: refute what it has undone. Returns withheld changes that stand."""
+        overturned = self.reviews.take_overturned(arm, self._monitor.evidence_left)
+        for alert in filter(None, (review.alert for review in overturned)):
+            self._monitor.drop_retest(arm, alert)
+            self._publish_verdict(alert, "refuted", ts)
+        return [review.change for review in overturned if not review.alert]
+
+    def pass_time(
+        self, final_at: float, expiry_time: float, rewarded_at: Callable[[int], float]
+    ) -> None:
+        for alert, ts in self.reviews.pass_time(final_at, expiry_time, rewarded_at):
+            self._publish_verdict(alert, "confirmed", ts)
+
+    def _publish_verdict(self, number: int, verdict: str, ts: float) -> None:
         self._out.append(Verdict(self._experiment, self._id(number), verdict, ts))
         self._counts.add(f"verdicts/{verdict}")
 

@@ -18,7 +18,7 @@ def catch_up(join: Join, learner: Learner, timing: Timing, out: list[Output]) ->
     """After the watermark has moved."""
     watermark = join.watermark.time(timing)
     _close(join, learner, timing.window, watermark)
-    _expire(join, learner, timing, out, watermark, join.watermark.confirmed)
+    _expire(join, learner, timing, out, watermark, join.watermark.expiry_time)
 
 
 def finish(join: Join, learner: Learner, timing: Timing, out: list[Output]) -> None:
@@ -30,10 +30,12 @@ def finish(join: Join, learner: Learner, timing: Timing, out: list[Output]) -> N
 
 def next_tick(join: Join, learner: Learner, timing: Timing) -> float:
     """The earliest `until` at which a tick changes something."""
-    deadline = min(join.next_deadline(timing), learner.reviews.next_deadline)
+    closes, expires = join.deadlines(timing)
     if timing.window and learner.monitor.is_attributing:
-        deadline = min(deadline, join.closed_at + timing.window + learner.monitor.idle_timeout)
-    return join.watermark.next_tick(deadline, timing)
+        closes = min(closes, join.closed_at + timing.window + learner.monitor.idle_timeout)
+    return join.watermark.next_tick(
+        closes, min(expires, learner.alerts.reviews.next_deadline), timing
+    )
 
 
 def reject_unmatched(early: EarlyReward, why: str, learner: Learner, out: list[Output]) -> None:
@@ -55,9 +57,9 @@ def _expire(
     timing: Timing,
     out: list[Output],
     watermark: float,
-    confirmed: float,
+    expiry_time: float,
 ) -> None:
-    for early in join.expire(confirmed, timing):
+    for early in join.expire(expiry_time, timing):
         reject_unmatched(early, "no choice or exposure with its id came in time", learner, out)
-    if learner.reviews:
-        learner.pass_time(watermark, confirmed, join)
+    if learner.alerts.reviews:
+        learner.alerts.pass_time(watermark + timing.lateness, expiry_time, join.rewarded_at)

@@ -8,20 +8,19 @@ from ...client.allocation import NoEligibleArm
 from ...kernels.jit import Direct
 from .. import limits
 from ..join import windows
-from ..join.early import EarlyReward
 from ..join.join import Join, hash_id
 from ..join.watermark import Timing
 from ..refusals import Refusal
-from . import closing, counting
+from . import closing, counting, joining
 from .definition import Definition
 from .events import Choose, Exposure, Name, Reset, Reward, Truth, check_name
+from .joining import JoinedReward
 from .learner import Learner
 from .records import Cursor, Output, Reject
 
 _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
 
 _count, _count_served = Direct(counting.count), Direct(counting.count_served)
-_count_late = Direct(counting.count_late)
 
 
 class Experiment:
@@ -107,7 +106,7 @@ class Experiment:
         if actions:
             self._act(actions, arm, ts)
         if join.early and id_hash in join.early.by_choice:
-            self._join_early_rewards(join, join.early.take(id_hash), time)
+            joining.take_early(join, self.learner, self.timing, self._out, id_hash, time)
 
     def expose(self, event: Exposure, ts: float, arrival: float | None) -> None:
         arm = self._slot(event.arm)
@@ -120,7 +119,7 @@ class Experiment:
         if actions:
             self._act(actions, arm, ts)
         if join.early and id_hash in join.early.by_choice:
-            self._join_early_rewards(join, join.early.take(id_hash), time)
+            joining.take_early(join, self.learner, self.timing, self._out, id_hash, time)
 
     def reset(self, event: Reset, ts: float) -> None:
         slots = self.learner.reset(None if event.arm is None else self._known_slot(event.arm), ts)
@@ -179,53 +178,9 @@ class Experiment:
         if event.choice is None or event.trials != 1:
             raise self._wrong_form(event)
         join, time = self._advance_join(ts, arrival, is_reward=True)
-        id_hash, reward = hash_id(event.choice), float(event.reward)
         arrival = math.inf if arrival is None else max(arrival, self._cursor.read_after)
-        outcome = join.note_reward(id_hash, ts, arrival, time, reward, self.window)
-        if outcome == windows.NO_CHOICE:
-            early = EarlyReward(id_hash, ts, arrival, reward, *self._cursor.event())
-            if not join.keep_early(early, time):
-                self.learner.counts.add("repeats")
-        elif outcome == windows.CORRECTS:
-            self._correct(join, id_hash, time, reward)
-        elif outcome == windows.REPEAT:
-            self.learner.counts.add("repeats")
-        elif outcome != windows.COUNTS:
-            raise self._late(outcome, event.choice)
-        elif self.learner.reviews:  # a confirmation may have waited for this reward
-            closing.catch_up(join, self.learner, self.timing, self._out)
-
-    def _join_early_rewards(self, join: Join, rewards: list[EarlyReward], time: float) -> None:
-        """Their choice has just come."""
-        for early in rewards:
-            join.reserve(limited=False)
-            outcome = join.note_reward(
-                early.id_hash, early.ts, early.arrival, time, early.reward, self.window
-            )
-            if outcome == windows.REPEAT:
-                self.learner.counts.add("repeats")
-            elif outcome != windows.COUNTS:
-                why = "its choice has come, but it lies after that choice's window"
-                closing.reject_unmatched(early, why, self.learner, self._out)
-
-    def _correct(self, join: Join, id_hash: int, time: float, reward: float) -> None:
-        learner = self.learner
-        actions, arm, position, gain = _count_late.run(
-            learner.parts, join.tables, id_hash, time, reward
-        )
-        learner.counts.add("corrections")
-        if gain:
-            learner.note_late_reward(arm, position, gain, time)
-        if actions:
-            learner.act(actions, arm, time)
-
-    def _late(self, outcome: int, choice: Name) -> Refusal:
-        self.learner.counts.add("late")
-        window = f"the {self.window:g} s window of {choice!r}"
-        if outcome == windows.AFTER_WINDOW:
-            return Refusal("late", f"late reward: its time lies after {window}")
-        limit = f"the `allowed_lateness` of {self.timing.lateness:g} s"
-        return Refusal("late", f"late reward: {window} ended longer ago than {limit}")
+        reward = JoinedReward(event.choice, ts, arrival, time, float(event.reward))
+        joining.take_reward(join, self.learner, self.timing, self._out, self._cursor, reward)
 
     def _advance_join(
         self, ts: float, arrival: float | None, is_reward: bool = False
@@ -238,6 +193,8 @@ class Experiment:
         time = watermark.read(cursor.partition, ts, arrival, self.timing, join.move_leap)
         if watermark.leap:
             join.note_leap()
+        if not is_reward:
+            watermark.choice_delay = time - ts
         was_awaited = is_reward and watermark.note_reward(ts, time, arrival)
         if (time >= watermark.reached + 1.0 and watermark.advance()) or was_awaited:
             closing.catch_up(join, self.learner, self.timing, self._out)

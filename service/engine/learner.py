@@ -26,7 +26,7 @@ from .arms import Arms
 from .counting import Parts, Terms, Traffic
 from .definition import Definition
 from .records import Output
-from .reviews import Review, Reviews
+from .reviews import Review
 from .status import Counts
 from .timeline import Timeline
 from .truth import TruthScores
@@ -70,7 +70,6 @@ class Learner:
         "name",
         "parts",
         "policy",
-        "reviews",
         "timeline",
         "totals",
         "traffic",
@@ -94,8 +93,7 @@ class Learner:
         self.policy: Recommender | None = None  # a monitor has none
         if algorithms.policy and stored.policy:
             self.policy = Recommender.load(algorithms.policy, stored.policy)
-        self.alerts = Alerts(name, out, self.counts, stored.alerts)
-        self.reviews = Reviews(stored.reviews)
+        self.alerts = Alerts(name, out, self.counts, self.monitor, stored.alerts, stored.reviews)
         self.allocations = Allocations(name, out, stored.version, stored.allocation)
         self.allocations.follow(definition)
         self._gather_parts()
@@ -116,7 +114,7 @@ class Learner:
             allocation=chooser.allocation if chooser else None,
             version=self.allocations.version,
             alerts=self.alerts.number,
-            reviews=list(self.reviews),
+            reviews=list(self.alerts.reviews),
         )
 
     @property
@@ -131,8 +129,10 @@ class Learner:
             self._use_algorithms(self.waiting_choices(join))
         self._set_arms(ts, set(join.arms_in_use() if join else ()))
         if new_range := self.algorithms.ranges != old.ranges:
-            self._end_retests(None, ts)
+            self.alerts.end_all(None, ts)
             self._forget(self.arms.slots.values())
+        elif self.algorithms.detector.name != old.detector.name:
+            self.alerts.end_reviews(None, ts)
         if new_lift := (definition.holdout, self.algorithms.scale) != (before.holdout, old.scale):
             self.holdout.start_over()
         if join:
@@ -157,7 +157,7 @@ class Learner:
         """Forget what was learnt about one arm, or all. Returns their slots."""
         slots = list(self.arms.slots.values()) if arm is None else [arm]
         self.conclude()
-        self._end_retests(arm, ts)
+        self.alerts.end_all(arm, ts)
         self._forget(slots)
         self._write_off_pending(slots)
         self._reallocate(ts)
@@ -168,7 +168,7 @@ class Learner:
         if actions & counting.ALARM:
             self.truths.note_alarm(arm, self.totals.trials[arm])
         if actions & counting.VERDICT:
-            self._end_retests(arm, ts)
+            self.alerts.end_retests(arm, ts)
         if actions & counting.SCOPE:
             self._publish_changes(actions & counting.SCOPE)
         if actions & counting.SAMPLE:
@@ -185,18 +185,8 @@ class Learner:
     def note_late_reward(self, arm: int, position: float, gain: float, ts: float) -> None:
         """Weigh the arm's alarms again, after `counting.count_late`."""
         self.monitor.note_late_reward(arm, position, gain)
-        for review in self.reviews.take_overturned(arm, self.monitor.evidence_left):
-            if review.alert:
-                self.monitor.drop_retest(arm, review.alert)
-                self.alerts.publish_verdict(review.alert, "refuted", ts)
-            else:
-                self._publish_change(review.change)
-
-    def pass_time(self, watermark: float, confirmed: float, join: Join) -> None:
-        """After windows have closed up to the watermark."""
-        final_at = watermark + self.definition.allowed_lateness
-        for alert, ts in self.reviews.pass_time(final_at, confirmed, join.rewarded_at):
-            self.alerts.publish_verdict(alert, "confirmed", ts)
+        for change in self.alerts.review(arm, ts):
+            self._publish_change(change)
 
     @property
     def _window(self) -> float:
@@ -237,7 +227,7 @@ class Learner:
         wanted = dict.fromkeys(self.definition.arms or arms.slots)
         for name, slot in arms.live().items():
             if name not in wanted:
-                self._end_retests(slot, ts)
+                self.alerts.end_all(slot, ts)
         arms.retire_others(wanted, ts)
         for slot in arms.free_long_retired(ts, in_use):
             self._clear(slot)
@@ -286,21 +276,23 @@ class Learner:
 
     def _publish_changes(self, scope: int) -> None:
         for change in self.monitor.changes(scope):
-            if not (self._window and self.reviews.withhold(change, self.monitor.evidence_left)):
+            if not (
+                self._window and self.alerts.reviews.withhold(change, self.monitor.evidence_left)
+            ):
                 self._publish_change(change)
         self.monitor.attribute_reversals(self.latest_ts)
 
     def _publish_change(self, change: Change) -> None:
         ts, reset = change.ts + self._window, self._reset_by(change)
         self._write_off_pending(reset)
-        self._end_retests(None if change.shared else change.stream, ts)
+        self.alerts.end_retests(None if change.shared else change.stream, ts)
         arm, *names = (self.arms.names[slot] or "" for slot in (change.stream, *reset))
         self.alerts.publish(change, arm, self.algorithms.monitor_scale, ts, names)
         self.counts.add("streams", len(self.arms.slots) if change.shared else len(reset) or 1)
         self.truths.score_alert(change.stream, change.shared, ts)
         self.monitor.note_alert(change, self.alerts.number)
         if self._window:
-            self.reviews.append(Review(change, self.alerts.number))
+            self.alerts.reviews.append(Review(change, self.alerts.number))
 
     def _reset_by(self, change: Change) -> list[int]:
         """The arms whose memory the change has cut."""
@@ -308,11 +300,6 @@ class Learner:
         if self.algorithms.restarts_all:
             return list(self.arms.live().values())
         return change.alarmed if not config or config.forgets_changed_arms else []
-
-    def _end_retests(self, arm: int | None, ts: float) -> None:
-        for alert, verdict in self.monitor.end_retests(arm):
-            if not self.reviews.defers(alert, verdict, ts):
-                self.alerts.publish_verdict(alert, verdict, ts)
 
     def _reallocate(self, ts: float) -> None:
         if not self.policy:

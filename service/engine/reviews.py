@@ -16,7 +16,7 @@ class Review(Struct, array_like=True, gc=False):
 
     change: Change
     alert: int  # its number, or 0 while it is withheld
-    until: float = math.inf  # by the confirmed time; the next `pass_time` sets it
+    until: float = math.inf  # by the expiry time; the next `pass_time` sets it
     confirmed_at: float | None = None  # the time of a confirmation that is not yet published
 
 
@@ -57,7 +57,7 @@ class Reviews(list[Review]):
         return overturned
 
     def pass_time(
-        self, final_at: float, confirmed: float, rewarded_at: Callable[[int], float]
+        self, final_at: float, expiry_time: float, rewarded_at: Callable[[int], float]
     ) -> Iterator[tuple[int, float]]:
         """The trials so far are final at the time `final_at`. Yields each confirmation that need
         wait no longer, as its alert and its time."""
@@ -65,10 +65,16 @@ class Reviews(list[Review]):
             review.until, change = min(review.until, final_at), review.change
             if review.confirmed_at is None:
                 continue
-            if rewarded_at(change.stream) > change.ts or review.until <= confirmed:
+            if rewarded_at(change.stream) > change.ts or review.until <= expiry_time:
                 yield review.alert, review.confirmed_at
                 review.confirmed_at = None
-        self[:] = [review for review in self if review.until > confirmed]
+        self[:] = [review for review in self if review.until > expiry_time]
+
+    def end(self, stream: int | None) -> list[int]:
+        """Drop one stream's, or all. Returns the alerts whose confirmation was still waiting."""
+        ended = [review for review in self if stream in (None, review.change.stream)]
+        self[:] = [review for review in self if review not in ended]
+        return [review.alert for review in ended if review.confirmed_at is not None]
 
     @property
     def next_deadline(self) -> float:

@@ -21,7 +21,7 @@ from .windows import ArmWindows, JoinTables, Served
 
 SEGMENT = 4096  # entries that are stored together
 
-_expire, _next_deadline = Direct(windows.expire), Direct(windows.next_deadline)
+_expire, _deadlines = Direct(windows.expire), Direct(windows.deadlines)
 _note_seen, _note_reward = Direct(windows.note_seen), Direct(windows.note_reward)
 _note_leap, _move_leap = Direct(id_log.note_leap), Direct(id_log.move_leap)
 _note_early, _find = Direct(id_log.note_early), Direct(id_log.find_served)
@@ -109,13 +109,12 @@ class Join:
 
     def expire(self, final_to: float, timing: Timing) -> Iterator[EarlyReward]:
         """Let go of what is past its time. Yields the rewards whose choices never came."""
-        _expire.run(self.tables, final_to, self.watermark.confirmed, timing.window, timing.lateness)
+        _expire.run(self.tables, final_to, self.watermark.expiry_time, *timing[:3])
         return self.early.take_before(self._bounds.final) if self.early else iter(())
 
-    def next_deadline(self, timing: Timing) -> float:
-        return _next_deadline.run(
-            self.tables.log, self.watermark.confirmed, timing.window, timing.lateness
-        )
+    def deadlines(self, timing: Timing) -> tuple[float, float]:
+        """The times past which the next window closes, and the next entry expires."""
+        return _deadlines.run(self.tables.log, self.watermark.expiry_time, *timing[:3])
 
     @property
     def closed_at(self) -> float:

@@ -4,7 +4,7 @@ It follows the slowest partition, and waits for the rewards to catch up. Once th
 that nothing is on its way, it runs on with the clock. docs/events.md gives the whole rule.
 
 A watermark that is wrong costs only timeliness, since a reward still counts after its window has
-closed. What cannot be undone, such as forgetting an id, goes by the `confirmed` time instead.
+closed. What cannot be undone, such as forgetting an id, goes by `expiry_time` instead.
 """
 
 import math
@@ -13,6 +13,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct, field
+
+from .. import limits
 
 _IN_FLIGHT = 2.0  # seconds by which an event may always be delayed
 _PATIENCE = 4.0  # seconds for which the rest of a burst is waited for
@@ -26,6 +28,7 @@ class Timing(NamedTuple):
 
     window: float  # 0 if there is none
     lateness: float
+    memory: float  # of an id
     step: float  # an event may be this far ahead, and is no leap
     patience: float
 
@@ -33,7 +36,8 @@ class Timing(NamedTuple):
     @lru_cache(maxsize=256)  # so that experiments share them
     def of(window: float, lateness: float) -> "Timing":
         span = window or math.inf
-        return Timing(window, lateness, min(60.0, span / 10), min(_PATIENCE, span))
+        memory = window + max(window, lateness, limits.ID_MEMORY)
+        return Timing(window, lateness, memory, min(60.0, span / 10), min(_PATIENCE, span))
 
 
 class Sighting(Struct, array_like=True, gc=False):
@@ -61,14 +65,18 @@ class Watermark(Struct, gc=False):
 
     reached: float = -math.inf  # the whole second that all partitions had reached when last asked
     partitions: dict[int, float] = field(default_factory=dict)  # the latest time in each
+    heard: dict[int, float] = field(default_factory=dict)  # the arrival of each one's last event
     latest: float = -math.inf
     latest_arrival: float | None = None
     leap: Leap | None = None
     #: No event before this time is on its way to the engine.
-    confirmed: float = -math.inf
-    unconfirmed: Sighting | None = None  # the next time to confirm
-    offset: float = -math.inf  # event time minus the clock, once a time is confirmed
+    settled: float = -math.inf
+    unsettled: Sighting | None = None  # the next time to settle
+    offset: float = -math.inf  # event time minus the clock, once a time is settled
+    #: After a jump to the present, what came before it goes on ageing by the clock alone.
+    before_jump: Sighting | None = None
     ticked: float = 0.0  # the last `until`
+    choice_delay: float = 0.0  # of the last choice; a reward that is as late holds nothing up
     latest_reward: float = -math.inf
     rewards_reached: float = -math.inf  # the whole second up to which no reward is waited for
     rewards_expected_until: float = 0.0
@@ -77,16 +85,20 @@ class Watermark(Struct, gc=False):
         self, partition: int, ts: float, arrival: float | None, timing: Timing, on_leap: OnLeap
     ) -> float:
         """Take an event. Returns its time, or the experiment's if it is old, future or wild."""
-        time, expected, lowest = ts, self.latest, self.confirmed
+        time, expected, lowest = ts, self.latest, self.settled
         if arrival is not None:
             if self.latest_arrival is not None and arrival > self.latest_arrival:
                 expected += arrival - self.latest_arrival
+            if arrival + self.offset > lowest:
+                lowest = arrival + self.offset
             if ts > arrival + _CLOCK_ERROR and -math.inf < expected < arrival:
                 time = expected
             elif ts > arrival - _CLOCK_ERROR:  # its arrival bears it out
-                time = expected = ts if ts < arrival else arrival
-            if arrival + self.offset > lowest:
-                lowest = arrival + self.offset
+                time = ts if ts < arrival else arrival
+                if time > expected + _CLOCK_ERROR:
+                    self._note_jump(max(expected, lowest), arrival)
+                expected = time
+            self.heard[partition] = arrival
         if time > expected + timing.step:
             time = self._read_leap(time, arrival, timing, on_leap)
         else:
@@ -96,6 +108,10 @@ class Watermark(Struct, gc=False):
         own = self.partitions.get(partition, self.reached)
         own = self.partitions[partition] = time if time > own else own
         return own if own > lowest else lowest
+
+    def _note_jump(self, old_time: float, arrival: float) -> None:
+        if -math.inf < old_time < arrival - _CLOCK_ERROR and not self.before_jump:
+            self.before_jump = Sighting(old_time, arrival)
 
     def _read_leap(
         self, time: float, arrival: float | None, timing: Timing, on_leap: OnLeap
@@ -120,23 +136,23 @@ class Watermark(Struct, gc=False):
     def _move_to(self, time: float, arrival: float | None) -> None:
         self.latest, self.latest_arrival = time, arrival
         if arrival is None:  # in a file, nothing is on its way
-            self.confirmed = time
-        elif self.unconfirmed is None:
-            self.unconfirmed = Sighting(time, arrival)
+            self.settled = time
+        elif self.unsettled is None:
+            self.unsettled = Sighting(time, arrival)
 
     def note_reward(self, ts: float, now: float, arrival: float | None) -> bool:
         """After `read`, which returned `now`. True if the watermark has waited for this reward."""
-        if (time := min(ts, now)) <= self.latest_reward:
+        if (time := min(ts + max(0.0, self.choice_delay), now)) <= self.latest_reward:
             return False
         self.latest_reward, before = time, self.rewards_reached
-        if arrival is not None:  # where even the newest reward is delayed, so may the next be
+        if arrival is not None:  # where even the newest is delayed, so may the next be
             self.rewards_expected_until = arrival + min(now - time, _LONGEST_REWARD_PAUSE)
         self.rewards_reached = max(before, time // 1)
         return before < min(self.rewards_reached, self.reached)
 
     def advance(self) -> bool:
         """Windows close once in each second of event time. True if a new one has begun."""
-        time = max(self.confirmed, min(self.partitions.values(), default=-math.inf))
+        time = max(self.settled, min(self.partitions.values(), default=-math.inf))
         if is_new := time >= self.reached + 1 and time > -math.inf:
             self.reached = time // 1
         return is_new
@@ -145,26 +161,46 @@ class Watermark(Struct, gc=False):
         """The watermark itself."""
         return min(self.reached, max(self.rewards_reached, self.reached - timing.lateness))
 
+    @property
+    def expiry_time(self) -> float:
+        """The time by which the allowed lateness runs out, and ids are forgotten."""
+        if before := self.before_jump:
+            return min(self.settled, before.time + self.ticked - before.arrival)
+        return self.settled
+
     def tick(self, until: float, timing: Timing, on_leap: OnLeap) -> None:
         """All that arrived before `until` has been read."""
         self.ticked = until
         if (leap := self._leap_to_believe()) and until >= leap.arrival + timing.patience:
             self._believe(leap, leap.arrival, on_leap)
-        while (seen := self.unconfirmed) and until >= seen.arrival + timing.patience:
-            self.confirmed = max(self.confirmed, seen.time)
-            self.offset = max(self.offset, seen.time - seen.arrival)
-            self.unconfirmed = self._latest_sighting() if self.latest > seen.time else None
-        self.confirmed = max(self.confirmed, until + self.offset - _IN_FLIGHT)
-        if until >= self.rewards_expected_until and self.confirmed > self.rewards_reached:
-            self.rewards_reached = self.confirmed // 1
+        self._settle(until - timing.patience, until < self.rewards_expected_until)
+        if self.before_jump and until > self.before_jump.arrival + timing.memory + _IN_FLIGHT:
+            self.before_jump = None
+        self.settled = max(self.settled, until + self.offset - _IN_FLIGHT)
+        if until >= self.rewards_expected_until and self.settled > self.rewards_reached:
+            self.rewards_reached = self.settled // 1
         self.advance()
 
-    def next_tick(self, wanted: float, timing: Timing) -> float:
-        """The `until` at which it passes the time `wanted`, or has something to confirm."""
-        passes = wanted // 1 + 1 if math.isfinite(wanted) else math.inf
-        waiting = filter(None, (self.unconfirmed, self._leap_to_believe()))
-        confirmations = (each.arrival + timing.patience for each in waiting)
-        return min([passes - self.offset + _IN_FLIGHT, *confirmations])
+    def _settle(self, arrived_by: float, expects_rewards: bool) -> None:
+        """Settle what had arrived by then, as far as all that are still sending have come."""
+        sending = [self.partitions[p] for p, arrival in self.heard.items() if arrival > arrived_by]
+        slowest = min([self.latest_reward if expects_rewards else math.inf, *sending])
+        while (seen := self.unsettled) and seen.arrival <= arrived_by:
+            self.settled = max(self.settled, time := min(seen.time, slowest))
+            self.offset = max(self.offset, time - seen.arrival)
+            self.unsettled = self._latest_sighting() if self.latest > time else None
+            if time < seen.time:
+                break
+
+    def next_tick(self, closes_at: float, expires_at: float, timing: Timing) -> float:
+        """The `until` at which one of these times has passed, or something can be settled."""
+        ticks = [_second_after(closes_at) - self.offset + _IN_FLIGHT]
+        expires = _second_after(expires_at) - self.offset + _IN_FLIGHT
+        if before := self.before_jump:
+            ticks.append(before.arrival + timing.memory + _IN_FLIGHT + 1)
+            expires = max(expires, _second_after(expires_at) - before.time + before.arrival)
+        waiting = filter(None, (self.unsettled, self._leap_to_believe()))
+        return min(expires, *ticks, *(each.arrival + timing.patience for each in waiting))
 
     def resume(self, stopped: float, now: float) -> None:
         """The time for which the driver was away is not idle time."""
@@ -172,8 +208,10 @@ class Watermark(Struct, gc=False):
         self.offset, self.ticked = self.offset - away, now
         if self.latest_arrival is not None:
             self.latest_arrival += away
-        if self.unconfirmed:
-            self.unconfirmed = self._latest_sighting()
+        if self.unsettled:
+            self.unsettled = self._latest_sighting()
+        if self.before_jump:
+            self.before_jump.arrival += away
         if self.leap:
             self.leap.arrival = now
 
@@ -184,3 +222,7 @@ class Watermark(Struct, gc=False):
 
     def _latest_sighting(self) -> Sighting:
         return Sighting(self.latest, self.latest_arrival or 0.0)
+
+
+def _second_after(time: float) -> float:
+    return time // 1 + 1 if math.isfinite(time) else math.inf

@@ -15,7 +15,7 @@ from .id_log import REWARD, SEEN, SERVED, Entry, Log, append, entry_at, find, ke
 # What the join makes of a reward
 COUNTS, REPEAT, HELD_OUT, NO_CHOICE, CORRECTS, AFTER_WINDOW, AFTER_LATENESS = range(7)
 
-_MOST_REMEMBERED, _ID_MEMORY = limits.REMEMBERED_IDS, limits.ID_MEMORY
+_MOST_REMEMBERED = limits.REMEMBERED_IDS
 
 
 class ArmWindows(Record):
@@ -165,51 +165,45 @@ def _trial(join: JoinTables, number: int) -> Trial:
 
 @kernel
 def expire(
-    join: JoinTables, final_to: float, confirmed: float, window: float, lateness: float
+    join: JoinTables, final_to: float, now: float, window: float, lateness: float, memory: float
 ) -> None:
     """Make final what is past the allowed lateness at `final_to`, and forget the ids that are past
-    their time. The cap on remembered ids does both sooner."""
+    their time `now`. The cap on remembered ids does both sooner."""
     log, bounds = join.log, join.log.bounds[0]
     oldest, least = final_to - window - lateness, bounds.open - _MOST_REMEMBERED
     while bounds.final < bounds.open:
         entry = entry_at(log, bounds.final)
-        if _kept_from(entry, confirmed, lateness) >= oldest and bounds.final >= least:
+        if _kept_from(entry, now, lateness) >= oldest and bounds.final >= least:
             break
         join.arms[entry.arm].final += entry.kind == SERVED
         bounds.final += 1
-    bounds.first, oldest = max(bounds.first, least), confirmed - _memory(window, lateness)
+    bounds.first, oldest = max(bounds.first, least), now - memory
     while bounds.first < bounds.final:
-        if _kept_from(entry_at(log, bounds.first), confirmed, lateness) >= oldest:
+        if _kept_from(entry_at(log, bounds.first), now, lateness) >= oldest:
             break
         bounds.first += 1
 
 
 @kernel
-def next_deadline(log: Log, confirmed: float, window: float, lateness: float) -> float:
-    """The earliest time past which a window closes, or something expires."""
-    bounds, deadline = log.bounds[0], np.inf
+def deadlines(
+    log: Log, now: float, window: float, lateness: float, memory: float
+) -> tuple[float, float]:
+    """The times past which the next window closes, and the next entry expires."""
+    bounds, closes, expires = log.bounds[0], np.inf, np.inf
     if bounds.open < bounds.end:
-        deadline = entry_at(log, bounds.open).time + window
+        closes = entry_at(log, bounds.open).time + window
     if bounds.final < bounds.open:
-        oldest = _kept_from(entry_at(log, bounds.final), confirmed, lateness)
-        deadline = min(deadline, oldest + window + lateness)
+        expires = _kept_from(entry_at(log, bounds.final), now, lateness) + window + lateness
     if bounds.first < bounds.final:
-        oldest = _kept_from(entry_at(log, bounds.first), confirmed, lateness)
-        deadline = min(deadline, oldest + _memory(window, lateness))
-    return deadline
+        expires = min(expires, _kept_from(entry_at(log, bounds.first), now, lateness) + memory)
+    return closes, expires
 
 
 @inlined
-def _kept_from(entry: Entry, confirmed: float, lateness: float) -> float:
+def _kept_from(entry: Entry, now: float, lateness: float) -> float:
     """A leap that was not believed keeps its entry all the same, unless it still looks wild."""
-    plausible = entry.leapt and entry.ts <= max(confirmed, entry.time + lateness)
+    plausible = entry.leapt and entry.ts <= max(now, entry.time) + lateness
     return max(entry.ts, entry.time) if plausible else entry.time
-
-
-@inlined
-def _memory(window: float, lateness: float) -> float:
-    """For how long an id is remembered."""
-    return window + max(window, lateness, _ID_MEMORY)
 
 
 @kernel

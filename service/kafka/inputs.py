@@ -18,6 +18,8 @@ from .context import Context
 from .fetching import fetch
 from .progress import Reading, read_to_tag
 
+_UNTIL = "until"  # in the marks: the latest tick
+
 log = logging.getLogger(__name__)
 
 
@@ -38,7 +40,7 @@ class Inputs:
         self._record_times: dict[TopicPartition, float] = {}  # up to which each has been read
         self._progressed: dict[TopicPartition, float] = {}  # when each last moved, or was done
         self._reading: Reading | None = None  # one whose forwards are still to be read
-        self._until = 0.0
+        self._until = float(marks.get(_UNTIL, 0))
 
     async def open(self, committed: Committed) -> None:
         topics = self._topics
@@ -90,7 +92,7 @@ class Inputs:
         self._reading = None
         if reading.until <= self._until:
             return None
-        self._until = reading.until
+        self._until, self._marks[_UNTIL] = reading.until, int(reading.until)
         return reading.until
 
     def offsets(self) -> dict[TopicPartition, int]:

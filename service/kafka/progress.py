@@ -85,6 +85,8 @@ class GroupProgress:
         """A busy partition is never read to its end, but it passes the ends that it once had."""
         offset, tag = (max(0, committed.offset), committed.metadata) if committed else (0, "")
         awaited = self._awaited.setdefault(at, end)
+        if end.offset < awaited.offset:  # the topic was cut back, or made anew
+            awaited = self._awaited[at] = end
         if offset >= awaited.offset:
             self._awaited[at] = end
             return end.seen_at if offset >= end.offset else awaited.seen_at

@@ -107,7 +107,7 @@ def test_a_file_may_begin_with_a_wild_timestamp(rig, jump):
 
 def test_exposures_after_a_long_pause_keep_their_rewards_though_an_old_event_follows(rig):
     rig.send(shown("evening", 0, "b"), shown("night", 1, "b"))
-    rig.send(*(shown(n, DAY) for n in range(30)), click("evening", 2, 0))
+    rig.send(*(shown(n, DAY + 5) for n in range(30)), click("evening", 2, 0))
     rig.send(*(shown(n, DAY + 1) for n in range(30, 200)), *(click(n, DAY + 2) for n in range(200)))
     rig.finish()
     assert (rig.totals["a"], rig.causes) == ((200, 200), [])
@@ -124,6 +124,48 @@ def test_four_old_exposures_leave_a_live_experiment_alone(rig):
     rig.idle(60)
     assert (rig.totals["a"], rig.totals["b"]) == ((200, 200), (4, 0))
     assert (rig.causes, rig.all("alert"), rig.status.counts["corrections"]) == ([], [], 0)
+
+
+def test_a_live_event_among_slow_clocks_costs_them_no_reward_and_no_time(rig):
+    rig.clock = T0 + 5 * HOUR
+    for second in range(4000):
+        events = [shown(second, second)] + [click(second - 40, second)] * (second >= 40)
+        if second == 200:
+            events.append({"type": "exposure", "id": "no ts", "arm": "b"})
+        if second == 3000:
+            events += [shown(n, n) for n in range(200)]
+        rig.send(*events)
+        rig.idle(1)
+    assert (rig.totals["a"], rig.causes) == ((3938, 3938), [])
+    assert remembered(rig) < 2 * 3700
+
+
+def test_retried_clicks_count_after_a_long_stop_though_fresh_traffic_comes_first(rig):
+    rig.clock = T0
+    rig.send(*(shown(n, 0) for n in range(200)))
+    rig.idle(10)
+    rig.engine.process(Resume(rig.clock, T0 + 2 * HOUR))
+    rig.clock = T0 + 2 * HOUR
+    rig.send(shown("fresh", 2 * HOUR, "b"))
+    rig.idle(600)
+    rig.send(*(event for n in range(200) for event in (shown(n, 0), click(n, 20))))
+    assert (rig.totals["a"], rig.causes) == ((200, 200), [])
+    rig.idle(HOUR)
+    assert (remembered(rig), rig.engine.next_tick > rig.clock) == (200, True)
+
+
+@pytest.mark.parametrize("partition", [0, 1])
+def test_a_fast_backfill_waits_for_a_slower_sender_of_clicks(rig, partition):
+    """Each second brings 1,000 s of exposures, and 500 s of clicks."""
+    rig.clock = CLOCKS["old events"]
+    for second in range(40):
+        times = range(1000 * second, min(20_000, 1000 * second + 1000), 5)
+        rig.send(*(shown(n, n) for n in times), partition=0)
+        times = range(500 * second, 500 * second + 500, 50)
+        rig.send(*(click(n, n + 1) for n in times), partition=partition)
+        rig.idle(1)
+    rig.idle(90)
+    assert (rig.totals["a"], rig.causes) == ((4000, 400), [])
 
 
 def test_a_backfill_beside_live_traffic_costs_neither_a_reward(rig):
@@ -239,7 +281,7 @@ def test_without_a_window_ids_last_an_hour_whichever_partitions_they_use(clock):
 
 
 @pytest.mark.parametrize("window", [None, 1])
-def test_ids_keep_to_their_cap_where_no_time_is_confirmed(window):
+def test_ids_keep_to_their_cap_where_no_time_is_settled(window):
     """The cap is compiled in, so the log is filled by its kernel."""
     rig, cap = Rig(arms=["a"], reward_window=window), windows._MOST_REMEMBERED
     rig.send(shown("first", 0), arrivals=[T0])
@@ -255,4 +297,4 @@ def test_ids_keep_to_their_cap_where_no_time_is_confirmed(window):
     rig.send(*events, arrivals=[event["ts"] for event in events])
     assert cap <= remembered(rig) <= cap + 6
     assert experiment.join.tables.log.bounds[0].first > 0
-    assert experiment.join.watermark.confirmed == -math.inf
+    assert experiment.join.watermark.settled == -math.inf

@@ -86,6 +86,21 @@ def test_a_dead_click_feed_alerts_at_once_and_is_confirmed_after_the_allowed_lat
     assert rig.verdicts == [("e-1", "confirmed")]
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"type": "reset"},
+        {"type": "configure", "detector": "cusum"},
+        {"type": "configure", "arms": ["c"]},
+    ],
+)
+def test_a_fall_that_late_rewards_can_no_longer_undo_ends_unknown(rig, change):
+    serve(rig, 1200, rate=lambda arm, t: 0.05 * (t < 800))
+    rig.send(change)
+    rig.idle(4000)
+    assert rig.verdicts == [("e-1", "unknown")]
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("after", [0.02, 0.05, 0.1])
 @pytest.mark.parametrize("late_share", [0.3, 1])

@@ -121,6 +121,37 @@ def test_old_exposures_and_a_new_partition_that_is_far_behind(kafka):
     assert (kafka.records("rejects"), kafka.records("alerts")) == ([], [])
 
 
+def test_old_record_timestamps_cost_no_click_after_a_restart(kafka):
+    """Stream processors and mirrors give a record the time of its event."""
+
+    def send(events):
+        producer = kafka.producer()
+        for event in events:
+            stamp = int(1000 * event["ts"])
+            producer.produce(kafka["events"], json.dumps(event), "ads", timestamp=stamp)
+        assert producer.flush(60) == 0
+
+    worker, old = kafka.worker(config(2)).ready(), time.time() - 3 * 3600
+    exposures, clicks = traffic(range(100), lambda id: old)
+    time.sleep(3)
+    worker.stop()
+    send(exposures)
+    worker = kafka.worker(config(2)).ready()
+    until(lambda: worker.trials("ads") == 100)
+    send(clicks)
+    assert_exact(kafka, worker, 100)
+
+
+def test_windows_still_close_after_the_input_topic_is_made_anew(kafka):
+    worker = kafka.worker(config(2)).ready()
+    give_a_past(kafka, worker)
+    kafka.admin.delete_topics([kafka["events"]])[kafka["events"]].result()
+    until(lambda: kafka["events"] not in kafka.admin.list_topics(timeout=30).topics)
+    kafka.create("events", PARTITIONS)
+    kafka.send(traffic(range(10))[0])
+    until(lambda: worker.trials("ads") == 2010)
+
+
 def test_ids_are_forgotten_though_one_came_through_a_second_partition(kafka):
     def rewards(ids, minute=None):
         for id in ids:

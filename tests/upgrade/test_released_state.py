@@ -104,6 +104,7 @@ def assert_waiting_choices_get_their_rewards(server, shown):
         "a": {"trials": WAITING["a"] + 1, "reward": 4},
         "b": {"trials": WAITING["b"], "reward": 2},
     }
+    until(lambda: server.metric("driftarm_repeated_events_total", experiment="ads") == 2, 10)
 
 
 def assert_detectors_know_the_past(server, shown):

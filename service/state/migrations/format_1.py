@@ -6,7 +6,8 @@ arm's detector, monitor and policy; format 2 has tables for each.
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from zlib import crc32
 
@@ -78,7 +79,8 @@ _TALLY = _layout(
 _LEDGER_ENTRY = _layout("key:i8 time value back:u4 version:u4 arm:i4 kind:u1 holdout:?")
 
 _REWARD, _VOID = 1, 2  # a ledger entry's `kind`
-_REWARD_KEY = 0x1E3779B97F4A7C15  # turns a reward's key into the hash of its choice's id
+_EARLY = 2  # the kind that takes `_VOID`'s place
+_KEY_STEP = 0x1E3779B97F4A7C15  # an entry's key is the hash of its id, xor its kind times this
 _BATCH, _TICK = 0, 1  # a journal step's tag
 _BELIEFS = 5  # `auto`'s `memory`
 _BGLR, _GAUSSIAN_GLR, _CUSUM, _PAGE_HINKLEY, _M_TEST = range(5)  # a test's `kind`
@@ -112,9 +114,14 @@ def upgrade(stored: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
         shifts[name] = max((source["shift"] for source in sources), default=0.0)
         clock = max([clock, *(_arrival(source) + source["idle"] for source in sources)])
         yield f"experiment/{name}", codec.encode(_experiment(old))
+    segments = defaultdict[str, list[str]](list)
     for name in _names(stored, "ledger"):
-        segment = msgpack.decode(stored[f"ledger/{name}"])
-        yield f"ids/{name}", codec.encode(_segment(segment, shifts[name.partition("/")[2]]))
+        segments[name.partition("/")[2]].append(name)
+    for experiment, names in segments.items():
+        unmatched = _unmatched(msgpack.decode(stored[f"ledger/{name}"]) for name in names)
+        for name in names:
+            old = msgpack.decode(stored[f"ledger/{name}"])
+            yield f"ids/{name}", codec.encode(_segment(old, shifts[experiment], unmatched))
     for entry in range(len(_names(stored, "journal"))):
         steps, clock = _steps(msgpack.decode(stored[f"journal/{entry}"]), clock)
         yield f"journal/{entry}", msgpack.encode(steps)
@@ -139,24 +146,33 @@ def _steps(old: list[list[Any]], clock: float) -> tuple[list[list[Any]], float]:
     return steps, clock
 
 
-def _segment(old: dict[str, Any], shift: float) -> dict[str, Any]:
+def _unmatched(segments: Iterable[dict[str, Any]]) -> set[int]:
+    """The hashes of the ids whose rewards came early, and whose choices have not come since."""
+    early, keys = [], []
+    for segment in segments:
+        keys.append(np.frombuffer(segment["entries"], _LEDGER_ENTRY)["key"].copy())
+        early += [keys[-1][number - segment["start"]] ^ _KEY_STEP for number in segment["early"]]
+    return set(np.setdiff1d(early, np.concatenate(keys)).tolist()) if early else set()
+
+
+def _segment(old: dict[str, Any], shift: float, unmatched: set[int]) -> dict[str, Any]:
     """An entry had one time, which was its own plus the experiment's `shift`."""
-    rows = np.frombuffer(old["entries"], _LEDGER_ENTRY)
-    time = rows["time"] - shift
-    kind = np.where(rows["kind"] == _VOID, np.uint8(_REWARD), rows["kind"])  # a reward of 0
-    early = {}
+    rows, early = np.frombuffer(old["entries"], _LEDGER_ENTRY).copy(), {}
+    rows["time"] -= shift
+    rows["kind"][rows["kind"] == _VOID] = _REWARD  # of 0, which hides a rejected one
     for number, (source, raw) in old["early"].items():
-        row = number - old["start"]
-        id_hash = int(rows["key"][row]) ^ _REWARD_KEY
-        early[number] = [
-            id_hash,
-            float(time[row]),
-            math.inf,
-            float(rows["value"][row]),
-            source,
-            raw,
-        ]
-    entries = _table(_take_all(rows, ""), {"ts": time, "time": time, "kind": kind})
+        row = rows[number - old["start"]]
+        if (id_hash := int(row["key"]) ^ _KEY_STEP) in unmatched:
+            early[number] = [
+                id_hash,
+                float(row["time"]),
+                math.inf,
+                float(row["value"]),
+                source,
+                raw,
+            ]
+            row["key"], row["kind"] = id_hash ^ (_EARLY * _KEY_STEP), _EARLY
+    entries = _table(_take_all(rows, ""), _take(rows, "ts=time"))
     return {"start": old["start"], "entries": entries, "early": early}
 
 
@@ -259,7 +275,7 @@ def _join(ledger: dict[str, Any], tallies: Any, books: Any) -> dict[str, Any]:
             "partitions": {number: source["now"] - shift for number, source in sources.items()},
             "latest": latest,
             "latest_arrival": arrival,
-            "unconfirmed": [latest, arrival],
+            "unsettled": [latest, arrival],
         }
     open = ledger["open"] if books["windowed"][0] else ledger["end"]
     bounds = {"first": ledger["first"], "final": open, "open": open, "end": ledger["end"]}
