@@ -199,5 +199,11 @@ def _empty_bank(detector: Detector) -> Bank:
     return bank.new(detector, 0, detector.splits_within(STREAM_SPLITS))
 
 
+def stream_bytes(detector: Detector) -> int:
+    """What the detector needs for each stream."""
+    _, states, splits = _empty_bank(detector)
+    return states.shape[1] + splits.shape[1]
+
+
 #: For kernels, where there is no monitor.
 NO_MONITOR = Monitor(BGLR()).tables._replace(shared=table(Shared, 0))

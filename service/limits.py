@@ -8,6 +8,7 @@ NAME_LENGTH = 128  # characters of an experiment or arm
 ID_LENGTH = 256  # characters of an id or unit
 BANDIT_ARMS = 1_000
 MONITOR_ARMS = 100_000
+DETECTOR_BYTES = 256 * 1024 * 1024  # in one experiment
 RETIRED_ARMS = 1_000
 EXPERIMENTS = 100_000  # in one engine: an embedded server, or one partition
 WAITING = 20_000_000  # choices and rewards in one experiment's open windows

@@ -17,6 +17,7 @@ Cause = Literal[
     "unmatched",
     "clicks_only",
     "lost",
+    "failed",
 ]
 
 

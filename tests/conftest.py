@@ -1,7 +1,6 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from driftarm.service.engine.warmup import warm_up
 from tests.harness import Services
 
 pytest_plugins = ["tests.kafka.fixtures"]
@@ -19,6 +18,8 @@ settings.load_profile("seeded")
 def pytest_sessionstart(session):
     """Compile once, before the processes that share the tests would each do so."""
     if session.config.getoption("numprocesses"):
+        from driftarm.service.engine.warmup import warm_up  # pytest drops earlier warning filters
+
         warm_up()
 
 

@@ -82,6 +82,8 @@ def _level_indexes(policy: PolicyTables, next_pulls: float) -> float:
     for row in policy.arms:
         row.planned = 1.0 if row.live else 0.0
     planned = _fill(policy, low, next_pulls, True)
+    if not planned >= next_pulls / 2:  # the indexes are too flat to invert
+        return _share_among_leaders(policy, low, next_pulls)
     for _ in range(40):
         if planned < 1.01 * next_pulls or high - low < 1e-13:
             break
@@ -90,6 +92,17 @@ def _level_indexes(policy: PolicyTables, next_pulls: float) -> float:
             low, planned = middle, _fill(policy, middle, next_pulls, True)
         else:
             high = middle
+    return planned
+
+
+@kernel
+def _share_among_leaders(policy: PolicyTables, highest: float, next_pulls: float) -> float:
+    """Plan one pull for each arm whose index would still be the highest after all the pulls."""
+    tuning, shared, planned = policy.settings[0].tuning, policy.shared[0], 0.0
+    for row in policy.arms:
+        value = index(tuning, shared, row, row.pending + next_pulls, -math.inf)
+        row.planned = 1.0 if row.live and value >= highest else 0.0
+        planned += row.planned
     return planned
 
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from msgspec import json
@@ -14,11 +14,14 @@ from ..backend import Backend, Submission, settle
 from ..engine.definition import Definition
 from ..engine.records import TICK_SECONDS, Batch, Deleted, Output, Reject, is_alert
 from ..errors import UserError
-from ..state.journal import Journal
+from ..state.journal import Journal, log_failures
 from ..status.reporter import Reporter
 from .store import Store
 
 _REPORTED_AT_ONCE = 200  # experiments; commits go on in between
+
+Work = Callable[[], list[Output] | None]  # runs the engine
+_Stored = tuple[list[Output], list[bytes], list[Reject], list[bytes]]
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +46,7 @@ class EmbeddedServer(Backend):
         self.board.alerts += self._store.recent("alerts")
         self.board.rejects += self._store.recent("rejects")
         try:
-            await self._commit(self._journal.apply_file(self.definitions, time.time()))
+            await self._commit(lambda: self._journal.apply_file(self.definitions, time.time()))
         except sqlite3.Error as error:
             raise UserError(f"cannot write to {self._store.where}: {error}") from None
         self._journal.resume(time.time())
@@ -55,7 +58,7 @@ class EmbeddedServer(Backend):
             self.metrics.progress.labels("0").set_to_current_time()
             self.metrics.lag.labels("0").set(sum(len(waiting.events) for waiting in self._queue))
         async with self._committed:
-            await self._try_commit([], snapshot=True)
+            await self._try_commit(list, snapshot=True)
 
     async def close(self) -> None:
         self._store.close()
@@ -67,12 +70,18 @@ class EmbeddedServer(Backend):
                 due = self._journal.unreported.intersection(
                     stale[start : start + _REPORTED_AT_ONCE]
                 )
+                if not due:
+                    continue
                 self._journal.unreported -= due
-                for key, page in self._reporter.report(due):
+                for key, page in await asyncio.to_thread(list, self._reporter.report(due)):
                     self.board.put_page(key, page, 0)
-            await asyncio.sleep(0)
+                log_failures(self._journal.engine)
 
     async def _serve(self, submissions: list[Submission]) -> None:
+        settle(submissions, await self._try_commit(lambda: self._process(submissions)))
+
+    def _process(self, submissions: list[Submission]) -> list[Output] | None:
+        """None if there is nothing to commit."""
         outputs: list[Output] = []
         now = time.time()
         for submission in submissions:
@@ -87,13 +96,12 @@ class EmbeddedServer(Backend):
         ticked = None
         if abs(now - self._ticked) >= TICK_SECONDS:
             self._ticked, ticked = now, self._journal.tick(now)
-        if submissions or ticked is not None:
-            settle(submissions, await self._try_commit(outputs + (ticked or [])))
+        return outputs + (ticked or []) if submissions or ticked is not None else None
 
-    async def _try_commit(self, outputs: list[Output], snapshot: bool = False) -> str | None:
+    async def _try_commit(self, work: Work, snapshot: bool = False) -> str | None:
         """Returns why it failed, if it did. The engine is then back at the last commit."""
         try:
-            await self._commit(outputs, snapshot)
+            await self._commit(work, snapshot)
         except sqlite3.Error as error:
             log.error("cannot store events", extra={"error": str(error)})
             self.metrics.failures.inc()
@@ -104,13 +112,10 @@ class EmbeddedServer(Backend):
             return f"cannot store the events: {error}"
         return None
 
-    async def _commit(self, outputs: list[Output], snapshot: bool = False) -> None:
-        alerts = [json.encode(record) for record in outputs if is_alert(record)]
-        rejects = [record for record in outputs if isinstance(record, Reject)]
-        encoded = [json.encode(reject) for reject in rejects]
-        with self.metrics.commit_time.time():
-            changes = self._journal.changes(snapshot)
-            await asyncio.to_thread(self._store.commit, changes, alerts=alerts, rejects=encoded)
+    async def _commit(self, work: Work, snapshot: bool = False) -> None:
+        outputs, alerts, rejects, encoded = await asyncio.to_thread(
+            self._store_work, work, snapshot
+        )
         self.metrics.count(self._journal.engine.accepted, rejects)
         self.board.alerts += alerts
         self.board.rejects += encoded
@@ -118,6 +123,17 @@ class EmbeddedServer(Backend):
             if isinstance(record, Allocation | Deleted):
                 allocation = record if isinstance(record, Allocation) else None
                 self.board.put_allocation(record.experiment, allocation)
+
+    def _store_work(self, work: Work, snapshot: bool) -> _Stored:
+        """In a thread, so that a long request holds up no probe."""
+        if (outputs := work()) is None:
+            return [], [], [], []
+        alerts = [json.encode(record) for record in outputs if is_alert(record)]
+        rejects = [record for record in outputs if isinstance(record, Reject)]
+        encoded = [json.encode(reject) for reject in rejects]
+        with self.metrics.commit_time.time():
+            self._store.commit(self._journal.changes(snapshot), alerts=alerts, rejects=encoded)
+        return outputs, alerts, rejects, encoded
 
     async def _restore(self) -> None:
         self._ready = False

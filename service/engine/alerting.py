@@ -57,6 +57,10 @@ class Alerts:
         self._counts.observe("estimated_samples", SAMPLE_BUCKETS, alert.delay_samples)
         self._counts.observe("estimated_seconds", SECOND_BUCKETS, max(0.0, ts - change_ts))
 
+    def follow(self, monitor: Monitor) -> None:
+        """Go on with a new monitor, which knows none of the alerts so far."""
+        self._monitor, self.reviews = monitor, Reviews()
+
     def end_retests(self, arm: int | None, ts: float) -> None:
         """One arm's, or all. Each gives its verdict as it stands."""
         for alert, verdict in self._monitor.end_retests(arm):

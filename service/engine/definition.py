@@ -18,6 +18,7 @@ from pydantic import (
 
 from ...detectors import BGLR, Detector, make_detector
 from ...detectors.spec import parse_spec
+from ...monitoring.monitor import stream_bytes
 from ...policies.catalog import make_config
 from ...policies.config import BanditProblem, PolicyConfig
 from .. import limits
@@ -176,6 +177,13 @@ def _detector(spec: str | None, own: Detector | None, delta: float | None) -> De
     if spec and parse_spec(spec)[1].get("delta", delta) != delta:
         raise ValueError(f"`delta` is {delta}, but the detector is {spec!r}")
     return detector.adjusted(delta=delta)
+
+
+def check_size(definition: Definition, streams: int) -> None:
+    """Not a rule of `Definition` itself, since a stored experiment must open whatever its size."""
+    if streams * (each := stream_bytes(definition.algorithms.detector)) > limits.DETECTOR_BYTES:
+        needed = f"{streams:,} arms of {each:,} bytes each"
+        raise Refusal("limit", f"{needed} are over the detectors' {limits.DETECTOR_BYTES:,} bytes")
 
 
 def define(keys: dict[str, Any]) -> Definition:

@@ -15,11 +15,13 @@ from .experiment import Experiment
 from .status import ArmStatus, Counts, Status
 
 
-def describe(experiment: Experiment) -> Status:
-    learner = experiment.learner
+def describe(experiment: Experiment, failure: str | None = None) -> Status:
+    """With a failure, only what needs no computing."""
+    learner, failure = experiment.learner, failure or experiment.failure
     names, retired, definition = learner.arms.names, learner.arms.retired, learner.definition
-    algorithms, estimates = learner.algorithms, np.empty((len(names), 4))
-    _estimate.run(learner.bandit, algorithms.scale, algorithms.monitor_scale, estimates)
+    algorithms, estimates = learner.algorithms, np.full((len(names), 4), math.nan)
+    if not failure:
+        _estimate.run(learner.bandit, algorithms.scale, algorithms.monitor_scale, estimates)
     columns = (learner.totals.trials.tolist(), learner.totals.rewards.tolist(), estimates.tolist())
     arms = [
         ArmStatus(name, name not in retired, int(trials), _plain(reward), *estimated)
@@ -32,9 +34,12 @@ def describe(experiment: Experiment) -> Status:
         declared=definition.arms is not None,
         delta=algorithms.detector.settings.get("delta"),
         waiting=int(learner.waiting_choices(experiment.join).sum()) if experiment.window else 0,
-        lift=learner.holdout.lift(*algorithms.scale) if definition.holdout else None,
+        lift=learner.holdout.lift(*algorithms.scale)
+        if definition.holdout and not failure
+        else None,
         counts=Counts(dict(learner.counts.values)),
         arms=arms,
+        failure=failure,
     )
 
 

@@ -4,6 +4,7 @@ The same inputs give the same outputs and the same state, however they are cut i
 and wherever the engine is saved and loaded.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from hashlib import sha256
@@ -15,9 +16,10 @@ from msgspec import Struct, field, msgpack
 from ...client.allocation import Allocation
 from ...kernels.storage import Codec
 from .. import limits
-from ..refusals import Refusal
+from ..errors import UserError
+from ..refusals import Refusal, Source
 from . import events, snapshot
-from .definition import Definition, define
+from .definition import Definition, check_size, define
 from .describe import describe
 from .events import (
     Choose,
@@ -61,13 +63,14 @@ class Engine:
         self.experiments: dict[str, Experiment] = {}
         self.changed: set[str] = set()  # drivers empty this
         self.accepted = defaultdict[str, int](int)  # events by type; drivers empty this too
+        self.failures: list[tuple[str, Exception]] = []  # by experiment; drivers log and empty it
         self._owns = owns
         self._out: list[Output] = []
         self._registry = _Registry()
         self._registry_changed = False
         self._codec = Codec(self._registry.schemas)
         self._removed_keys: list[str] = []
-        self._schedule = Schedule(self.experiments)
+        self._schedule = Schedule(self._next_tick_of)
         self._ts = 0.0  # of the last event in a file
         self._cursor = Cursor()
         self._routed: dict[str, Experiment] = {}  # by the events of the current batch
@@ -106,7 +109,7 @@ class Engine:
             applied = self._registry.applied.setdefault(name, [])
             experiment = self.experiments.get(name)
             if fingerprint not in applied:
-                self._define(name, definition, ts)
+                self._apply(name, definition, ts)
                 applied.append(fingerprint)
                 self._registry_changed = True
             elif not experiment or experiment.learner.definition != definition:
@@ -115,7 +118,11 @@ class Engine:
 
     def status(self, name: str) -> Status | None:
         experiment = self.experiments.get(name)
-        return describe(experiment) if experiment else None
+        try:
+            return describe(experiment) if experiment else None
+        except Exception as error:  # looking at an experiment changes nothing, so it runs on
+            self.failures.append((name, error))
+            return describe(self.experiments[name], f"its status cannot be computed: {error!r}")
 
     def allocations(self) -> list[Allocation]:
         choosers = (
@@ -142,6 +149,8 @@ class Engine:
                 self._ts = ts
             except Refusal as refusal:
                 self._out.append(Reject.of(refusal, *cursor.event()))
+            except Exception as error:
+                self._fail(event.experiment, error, *cursor.event())
         self.accepted["reward"] += rewards
         self._note_changed(routed)
         self._out += starmap(Misrouted, misrouted.items())
@@ -153,6 +162,9 @@ class Engine:
             raise event.refusal
         name = event.experiment
         if experiment := self.experiments.get(name):
+            is_cure = isinstance(event, Delete) or (isinstance(event, Reset) and event.arm is None)
+            if experiment.failure and not is_cure:
+                raise _stopped(name, experiment.failure)
             self._routed[name] = experiment
         elif not self._owns(name):
             self._misrouted[name] = [self._cursor.index]
@@ -174,6 +186,31 @@ class Engine:
             del self._routed[name]
         self.accepted[events.TYPE_NAMES[type(event)]] += 1
 
+    def _fail(self, name: str, error: Exception, source: Source, raw: bytes) -> None:
+        """An unexpected error stops one experiment, and its events are rejected until a cure."""
+        self.failures.append((name, error))
+        self._out.append(Reject.of(_stopped(name, repr(error)), source, raw))
+        if experiment := self.experiments.get(name):
+            experiment.fail(error)
+            self._routed.pop(name, None)
+            self._note_changed([name])
+
+    def _apply(self, name: str, definition: Definition, ts: float) -> None:
+        try:
+            self._define(name, definition, ts)
+        except Refusal as refusal:
+            raise UserError(f"experiment {name!r}: {refusal.reason}") from None
+        except Exception as error:
+            self._fail(name, error, {}, b"")
+
+    def _next_tick_of(self, name: str) -> float:
+        experiment = self.experiments.get(name)
+        try:
+            return experiment.next_tick() if experiment and not experiment.failure else math.inf
+        except Exception as error:
+            self._fail(name, error, {}, b"")
+            return math.inf
+
     def _define(self, name: str, definition: Definition, ts: float) -> None:
         if name not in self.experiments:
             events.check_name("experiment", name)
@@ -181,6 +218,7 @@ class Engine:
                 raise Refusal(
                     "limit", f"the limit of {limits.EXPERIMENTS:,} experiments is reached"
                 )
+            check_size(definition, len(definition.arms or ()))
             self._create(name, definition)
         self.experiments[name].define(definition, ts)
         self._note_changed([name])
@@ -206,7 +244,11 @@ class Engine:
 
     def _visit(self, names: list[str], method: Callable[..., None], *arguments: float) -> None:
         for name in names:
-            method(self.experiments[name], *arguments)
+            try:
+                if not self.experiments[name].failure:
+                    method(self.experiments[name], *arguments)
+            except Exception as error:
+                self._fail(name, error, {}, b"")
         self._note_changed(names)
 
     def _note_changed(self, names: Collection[str]) -> None:
@@ -244,6 +286,11 @@ class Engine:
                 experiment = snapshot.load(name, stored, self._codec, self._out, self._cursor)
                 self.experiments[name] = experiment
         self._schedule.stale.update(self.experiments)
+
+
+def _stopped(name: str, failure: str) -> Refusal:
+    cure = "a `reset` of all its arms, or a `delete`, starts it again"
+    return Refusal("failed", f"an unexpected error has stopped {name!r}: {failure[:200]}; {cure}")
 
 
 def unknown_experiment(name: str) -> Refusal:

@@ -12,7 +12,7 @@ from ..join.join import Join, hash_id
 from ..join.watermark import Timing
 from ..refusals import Refusal
 from . import closing, counting, joining
-from .definition import Definition
+from .definition import Definition, check_size
 from .events import Choose, Exposure, Name, Reset, Reward, Truth, check_name
 from .joining import JoinedReward
 from .learner import Learner
@@ -29,16 +29,18 @@ class Experiment:
     A refused event changes nothing, except that a late reward still moves event time on.
     """
 
-    __slots__ = ("_cursor", "_out", "high", "join", "learner", "low", "timing", "window")
+    __slots__ = ("_cursor", "_out", "failure", "high", "join", "learner", "low", "timing", "window")
 
     def __init__(self, learner: Learner, out: list[Output], cursor: Cursor) -> None:
         self.learner = learner
         self.join: Join | None = None  # made for the first id
+        self.failure: str | None = None  # the unexpected error that has stopped it
         self._out, self._cursor = out, cursor
         self._read(learner.definition)
 
     def define(self, definition: Definition, ts: float) -> None:
         learner = self.learner
+        check_size(definition, len(learner.arms.slots.keys() | (definition.arms or ())))
         if self.join and bool(definition.reward_window) != bool(self.window):
             self.finish()
             if learner.policy:
@@ -122,9 +124,18 @@ class Experiment:
             joining.take_early(join, self.learner, self.timing, self._out, id_hash, time)
 
     def reset(self, event: Reset, ts: float) -> None:
+        self.failure = None
         slots = self.learner.reset(None if event.arm is None else self._known_slot(event.arm), ts)
         if self.join:
             self.join.reset(slots)
+
+    def fail(self, error: Exception) -> None:
+        """Stop until a reset. The error may have left tables half changed, so they start anew."""
+        self.failure = repr(error)[:200]
+        self.learner.rebuild()
+        self._read(self.learner.definition)
+        if self.join:
+            self.join.grow(len(self.learner.totals))
 
     def truth(self, event: Truth, ts: float) -> None:
         arm = None if event.arm is None else self._slot(event.arm)
@@ -134,6 +145,8 @@ class Experiment:
     def next_tick(self) -> float:
         """The earliest `until` at which a tick changes something."""
         join, learner = self.join, self.learner
+        if learner.deferred:
+            return 0.0
         idle = math.inf if self.window else learner.monitor.idle_deadline
         return min(idle, closing.next_tick(join, learner, self.timing)) if join else idle
 
@@ -144,6 +157,7 @@ class Experiment:
         monitor = self.learner.monitor
         if not self.window and monitor.is_attributing and monitor.pass_idle(until):
             self.learner.conclude()
+        self.learner.publish_deferred()
 
     def resume(self, stopped: float, now: float) -> None:
         if self.join:
@@ -154,6 +168,7 @@ class Experiment:
         if self.join and self.window:
             closing.finish(self.join, self.learner, self.timing, self._out)
         self.learner.conclude()
+        self.learner.publish_deferred()
 
     def _known_slot(self, arm: Name) -> int:
         slot = self.learner.arms.slots.get(str(arm))
@@ -169,6 +184,7 @@ class Experiment:
             return self._known_slot(arm)
         if len(learner.arms.slots) >= limits.MONITOR_ARMS:
             raise Refusal("limit", f"the monitor is at its limit of {limits.MONITOR_ARMS:,} arms")
+        check_size(learner.definition, len(learner.arms.names) + 1)
         slot = learner.admit(check_name("arm", str(arm)))
         if self.join:
             self.join.grow(len(learner.totals))

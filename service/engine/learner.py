@@ -31,6 +31,10 @@ from .status import Counts
 from .timeline import Timeline
 from .truth import TruthScores
 
+# An allocation's cost grows with its arms. So with 1,000 arms it takes 50 calls for new weights to
+# plan one, or else the next tick.
+_ARMS_PER_CALL = 20
+
 _pin, _allocate = Direct(counting.pin), Direct(counting.allocate)
 _conclude = Direct(bandit.conclude)
 
@@ -52,6 +56,7 @@ class StoredLearner(Struct):
     version: int = 0
     alerts: int = 0
     reviews: list[Review] = []
+    deferred: int = 0
 
 
 class Learner:
@@ -64,6 +69,7 @@ class Learner:
         "arms",
         "bandit",
         "counts",
+        "deferred",
         "definition",
         "holdout",
         "monitor",
@@ -96,6 +102,7 @@ class Learner:
         self.alerts = Alerts(name, out, self.counts, self.monitor, stored.alerts, stored.reviews)
         self.allocations = Allocations(name, out, stored.version, stored.allocation)
         self.allocations.follow(definition)
+        self.deferred = stored.deferred  # calls for new weights since the last were planned
         self._gather_parts()
 
     def store(self) -> StoredLearner:
@@ -114,6 +121,7 @@ class Learner:
             allocation=chooser.allocation if chooser else None,
             version=self.allocations.version,
             alerts=self.alerts.number,
+            deferred=self.deferred,
             reviews=list(self.alerts.reviews),
         )
 
@@ -175,7 +183,25 @@ class Learner:
             self.timeline.sample(ts, self.totals)
             self.traffic["next_sample"] = self.traffic["trials"] + self.timeline.step
         if actions != counting.ALARM:
-            self._reallocate(ts)
+            self.deferred += 1
+            if not self.policy or self.deferred >= len(self.arms.names) // _ARMS_PER_CALL:
+                self._reallocate(ts)
+
+    def publish_deferred(self) -> None:
+        if self.deferred:
+            self._reallocate(self.latest_ts + self._window)
+
+    def rebuild(self) -> None:
+        """After an unexpected error, trust nothing that was learnt. The totals stay."""
+        self.monitor = Monitor(self.algorithms.detector, self.algorithms.restarts_all)
+        config, seed = self.algorithms.policy, int(salt(self.name, self.definition), 16)
+        self.policy = Recommender.new(config, seed) if config else None
+        self.alerts.follow(self.monitor)
+        self.holdout.start_over()
+        self._grow(max(len(self.totals), len(self.arms.names)))
+        for part in self._learning_parts():
+            part.set_live(self.arms.live_flags())
+        self._forget(range(len(self.arms.names)))
 
     def conclude(self) -> None:
         """Publish any alarm that waits for its scope, on the evidence so far."""
@@ -302,10 +328,13 @@ class Learner:
         return change.alarmed if not config or config.forgets_changed_arms else []
 
     def _reallocate(self, ts: float) -> None:
+        self.deferred = 0
         if not self.policy:
             self.allocations.withdraw()
             return
         names, best = self.arms.names, _allocate.run(self.parts, self.definition.floor)
         shares = zip(names, self.policy.weights(), strict=False)
         weights: Any = {name: share for name, share in shares if share}
+        if not abs(sum(weights.values()) - 1) < 1e-6:
+            raise ArithmeticError("the policy's weights do not add up to 1")
         self.allocations.publish(names[best] or "", weights, ts)

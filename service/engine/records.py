@@ -109,7 +109,7 @@ class Reject(Struct, tag="reject", frozen=True):
     @property
     def is_immediate(self) -> bool:
         """Whether it refuses the event that was being read, and not an earlier one or none."""
-        return self.cause not in ("unmatched", "clicks_only")
+        return bool(self.source) and self.cause not in ("unmatched", "clicks_only")
 
     @classmethod
     def of(cls, refusal: Refusal, source: Source, raw: bytes) -> "Reject":

@@ -1,23 +1,20 @@
 """When each experiment next needs a tick, so that idle ones cost nothing in between."""
 
 import math
-from collections.abc import Mapping
-
-from .experiment import Experiment
+from collections.abc import Callable
 
 
 class Schedule:
-    def __init__(self, experiments: Mapping[str, Experiment]) -> None:
+    def __init__(self, next_tick: Callable[[str], float]) -> None:
         self.stale: set[str] = set()  # those that have changed since they were last asked
-        self._experiments = experiments
+        self._next_tick = next_tick
         self._times: dict[str, float] = {}
         self._earliest = math.inf
 
     def earliest(self) -> float:
         if self.stale:
-            for name in self.stale:
-                experiment = self._experiments.get(name)
-                self._times[name] = experiment.next_tick() if experiment else math.inf
+            for name in list(self.stale):
+                self._times[name] = self._next_tick(name)
                 if self._times[name] == math.inf:
                     del self._times[name]
             self.stale.clear()

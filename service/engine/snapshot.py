@@ -19,13 +19,16 @@ class _Snapshot(Struct):
     definition: str
     learner: StoredLearner
     join: StoredJoin | None
+    failure: str | None = None
 
 
 def save(experiment: Experiment, codec: Codec) -> dict[str, bytes | None]:
     """The keys that have changed since the last save. None removes one."""
     learner = experiment.learner
     join, segments = experiment.join.store() if experiment.join else (None, {})
-    snapshot = _Snapshot(learner.definition.model_dump_json(), learner.store(), join)
+    snapshot = _Snapshot(
+        learner.definition.model_dump_json(), learner.store(), join, experiment.failure
+    )
     changes = {
         _segment_key(learner.name, number): segment and codec.encode(segment)
         for number, segment in segments.items()
@@ -51,6 +54,7 @@ def load(
     snapshot = codec.decode(stored[EXPERIMENT + name], _Snapshot)
     learner = Learner(name, _definition(snapshot.definition), out, snapshot.learner)
     experiment = Experiment(learner, out, cursor)
+    experiment.failure = snapshot.failure
     if snapshot.join:
         experiment.join = Join()
         experiment.join.load(

@@ -51,6 +51,7 @@ class Status(Struct, gc=False):
     lift: Lift | None
     counts: Counts
     arms: list[ArmStatus]
+    failure: str | None = None  # the unexpected error that has stopped it
 
     def totals(self) -> dict[str, dict[str, float]]:
         return {arm.name: {"trials": arm.trials, "reward": arm.reward} for arm in self.arms}

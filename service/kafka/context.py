@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from ..engine.definition import Definition
@@ -21,3 +22,9 @@ class Context:
     settled: asyncio.Event  # clear while the group rebalances
     heartbeat: float
     task_count: Callable[[], int]
+    has_started: Callable[[int], bool]  # whether a home had ever committed, by the status topic
+    engines: Executor
+
+    async def run_engine(self, work: Callable[..., None], *arguments: object) -> None:
+        """Off the event loop, so that no input can keep the worker from its heartbeats."""
+        await asyncio.get_running_loop().run_in_executor(self.engines, work, *arguments)

@@ -33,6 +33,12 @@ async def fetch(consumer: AIOKafkaConsumer, seconds: float) -> dict[TopicPartiti
     return {at: run for at, [run] in fetched.items()}
 
 
+def set_broker_wait(consumer: Any, seconds: float) -> None:
+    """For how long the broker holds a fetch that finds nothing. A long wait saves an idle worker's
+    CPU, but can hold up a busy partition behind an empty one."""
+    consumer._fetcher._fetch_max_wait_ms = int(seconds * 1000)
+
+
 async def fetch_up_to(
     consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int], patience: float
 ) -> AsyncIterator[tuple[TopicPartition, list[Any]]]:

@@ -12,6 +12,7 @@ from .fetching import fetch, fetch_up_to
 from .topics import Topics
 
 HOMES_KEY = b"homes"
+STARTED_KEY = "started"  # in each home's partition; it outlives a deleted state topic
 
 log = logging.getLogger(__name__)
 
@@ -19,8 +20,9 @@ log = logging.getLogger(__name__)
 class Follower:
     def __init__(self, connector: Connector, topics: Topics, board: Board) -> None:
         self.homes: int | None = None  # as the first worker ever wrote it down
+        self.started: set[int] = set()  # the homes that have ever committed
         self._topics, self._board = topics, board
-        self._consumer = connector.consumer(auto_offset_reset="earliest", fetch_max_wait_ms=500)
+        self._consumer = connector.consumer(auto_offset_reset="earliest", fetch_max_wait_ms=3000)
 
     async def catch_up(self) -> None:
         topics, consumer = self._topics, self._consumer
@@ -65,5 +67,7 @@ class Follower:
                 board.put_allocation(record.key.decode(), record.value)
             elif record.key == HOMES_KEY:
                 self.homes = self.homes or int(record.value)
+            elif record.key == STARTED_KEY.encode():
+                self.started.add(partition.partition)
             else:
                 board.put_page(record.key.decode(), record.value, partition.partition)

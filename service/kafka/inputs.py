@@ -15,10 +15,16 @@ from ..engine.records import Batch, Reject
 from ..refusals import Source
 from .connection import DEADLINE, Committed
 from .context import Context
-from .fetching import fetch
+from .fetching import fetch, set_broker_wait
+from .identity import TopicReplaced, identify
 from .progress import Reading, read_to_tag
+from .topics import check_partitions
 
-_UNTIL = "until"  # in the marks: the latest tick
+_UNTIL, _TOPIC_ID = "until", "events id"  # in the marks: the latest tick, and the input topic's id
+
+_OURS = "driftarm"  # begins the metadata of each offset that a worker commits
+
+_IDLE_AFTER, _IDLE_WAIT = 5.0, 4.0  # seconds
 
 log = logging.getLogger(__name__)
 
@@ -28,48 +34,95 @@ class Inputs:
     that were added to the topic are read too."""
 
     def __init__(
-        self, context: Context, consumer: AIOKafkaConsumer, home: int, marks: dict[str, int]
+        self,
+        context: Context,
+        consumer: AIOKafkaConsumer,
+        client: Any,
+        home: int,
+        marks: dict[str, int],
     ) -> None:
-        """`marks` holds the offsets, and is saved with the state."""
+        """`client` is not busy fetching. `marks` holds the offsets, and is saved with the state."""
         self.losses: list[Reject] = []  # the driver empties this
         self._context, self._topics = context, context.topics
-        self._consumer, self._home, self._marks = consumer, home, marks
+        self._consumer, self._client, self._home, self._marks = consumer, client, home, marks
         self._partitions: dict[TopicPartition, str] = {}  # with their keys in `marks`
         self._count = self._topics.partitions["events"]
         self._forwarded = TopicPartition(self._topics["forwarded"], home)
         self._record_times: dict[TopicPartition, float] = {}  # up to which each has been read
         self._progressed: dict[TopicPartition, float] = {}  # when each last moved, or was done
         self._reading: Reading | None = None  # one whose forwards are still to be read
+        self._fetched_at = time.time()
         self._until = float(marks.get(_UNTIL, 0))
 
     async def open(self, committed: Committed) -> None:
-        topics = self._topics
+        topics, marks = self._topics, self._marks
+        async with asyncio.timeout(DEADLINE):
+            topic_id, self._count = await identify(self._client, topics["events"])
+        topics.partitions["events"] = self._count
+        check_partitions(topics)
+        if marks.setdefault(_TOPIC_ID, topic_id) != topic_id:
+            self._follow_new_topic(topic_id, committed)
         wanted = [("events", p) for p in range(self._home, self._count, topics.homes)]
         wanted.append(("forwarded", self._home))
         self._partitions = {TopicPartition(topics[role], p): f"{role}/{p}" for role, p in wanted}
-        for partition, key in self._partitions.items():
-            if key not in self._marks and partition in committed:  # an operator has set it
-                self._marks[key] = committed[partition].offset
+        for at in self._partitions.keys() & committed.keys():
+            self._heed_operator(at, committed[at])
         self._consumer.assign(list(self._partitions))
         starts, _ = await self._bounds()
-        for partition, key in self._partitions.items():
-            self._consumer.seek(partition, self._marks.setdefault(key, starts[partition]))
-            self._progressed.setdefault(partition, time.time())
+        for at, key in self._partitions.items():
+            self._consumer.seek(at, marks.setdefault(key, starts[at]))
+            self._progressed.setdefault(at, time.time())
+
+    def _follow_new_topic(self, topic_id: int, committed: Committed) -> None:
+        """The offsets so far were in another topic of the same name."""
+        self._marks[_TOPIC_ID] = topic_id
+        for key in [key for key in self._marks if key.startswith("events/")]:
+            at = TopicPartition(self._topics["events"], int(key.partition("/")[2]))
+            if at in committed and committed[at].metadata.startswith(_OURS):
+                del committed[at]
+            why = "the topic was made anew, and is read from its start"
+            self._note_loss(at, self._marks.pop(key), why)
+
+    def _heed_operator(self, at: TopicPartition, committed: OffsetAndMetadata) -> None:
+        """An operator may say where to start, or skip input. Going back would count it twice."""
+        key = self._partitions[at]
+        offset = self._marks.setdefault(key, committed.offset)
+        if committed.metadata.startswith(_OURS) or committed.offset == offset:
+            return
+        if committed.offset > offset:
+            self._marks[key] = committed.offset
+            self._context.metrics.lost.inc(committed.offset - offset)
+            why = f"an offset reset skips offsets {offset} to {committed.offset - 1}"
+            self._note_loss(at, offset, why)
+        else:
+            log.error(
+                f"the offset reset of {at.topic}, partition {at.partition}, to {committed.offset} "
+                f"is undone: the events up to {offset} have been counted. To count them again, "
+                "copy them to the input of a new --prefix"
+            )
+
+    async def check_topic(self) -> None:
+        """Before each commit: what was read must be from the topic that the offsets are in."""
+        async with asyncio.timeout(DEADLINE):
+            found = await identify(self._client, self._topics["events"])
+        if found.id != self._marks[_TOPIC_ID]:
+            raise TopicReplaced(self._topics["events"])
 
     async def poll(self) -> list[Batch]:
         consumer = self._consumer
-        count = len(consumer.partitions_for_topic(self._topics["events"]) or ())
-        if count > self._count:
-            self._count = self._topics.partitions["events"] = count
+        if self._topics.partitions["events"] != self._count:
             await self.open({})
+        is_idle = time.time() > self._fetched_at + _IDLE_AFTER
+        set_broker_wait(consumer, _IDLE_WAIT if is_idle else 0.1)
         try:
-            fetched = await fetch(consumer, 0.2)
+            fetched = await fetch(consumer, 1.0 if is_idle else 0.2)
         except OffsetOutOfRangeError as error:
             await self._skip_loss(list(error.args[0]))
             return []
         batches: list[Batch] = []
         now = time.time()
         for at, records in fetched.items():
+            self._fetched_at = now
             if at == self._forwarded:
                 batches += [msgpack.decode(record.value, type=Batch) for record in records]
             else:
@@ -99,9 +152,9 @@ class Inputs:
         return {partition: self._marks[key] for partition, key in self._partitions.items()}
 
     def tagged_offsets(self, commit_tag: str) -> Committed:
-        tags = {at: read_to_tag(record_time) for at, record_time in self._record_times.items()}
+        tags = {at: read_to_tag(self._record_times.get(at, 0.0)) for at in self._partitions}
         tags[self._forwarded] = commit_tag
-        return {at: OffsetAndMetadata(n, tags.get(at, "")) for at, n in self.offsets().items()}
+        return {at: OffsetAndMetadata(n, tags[at]) for at, n in self.offsets().items()}
 
     def unread(self) -> int:
         """Records that wait, also those that an open transaction holds back."""
@@ -120,7 +173,8 @@ class Inputs:
         for partition, offset in self.offsets().items():
             end = self._consumer.last_stable_offset(partition)
             polled = self._consumer.last_poll_timestamp(partition)
-            if end is None or polled is None or (end <= offset and time.time() - polled / 1000 > 2):
+            is_stale = polled is None or time.time() - polled / 1000 > _IDLE_WAIT + 2
+            if end is None or (end <= offset and is_stale):
                 return None
             lag += max(0, end - offset)
         return lag
@@ -147,12 +201,14 @@ class Inputs:
                 why, self._marks[key] = "the topic was made anew, and is read from its start", start
             else:
                 why, self._marks[key] = f"it was cut back from offset {offset} to {end}", end
-            reason = f"input lost in {partition.topic}, partition {partition.partition}: {why}"
-            log.error(reason)
-            source: Source = {"partition": partition.partition, "offset": offset}
-            self.losses.append(Reject(reason, "lost", source, ""))
+            self._note_loss(partition, offset, why)
         for partition, key in self._partitions.items():
             self._consumer.seek(partition, self._marks[key])
+
+    def _note_loss(self, at: TopicPartition, offset: int, why: str) -> None:
+        log.error(reason := f"input lost in {at.topic}, partition {at.partition}: {why}")
+        source: Source = {"partition": at.partition, "offset": offset}
+        self.losses.append(Reject(reason, "lost", source, ""))
 
 
 def _batch(records: list[Any], partition: int, now: float) -> tuple[Batch, float]:

@@ -8,10 +8,12 @@ from typing import Any
 
 from aiokafka import errors
 
+from ..engine.records import Batch
 from ..errors import UserError
 from ..status.reporter import Reporter
 from .connection import DEADLINE, FAILURES, RECYCLE_AFTER, close, explain
 from .context import Context
+from .follower import STARTED_KEY
 from .inputs import Inputs
 from .restore import COMMITS, StaleState, commit_tag, restore
 from .transaction import Transaction
@@ -75,7 +77,7 @@ class PartitionTask:
     async def _live(self) -> None:
         context = self._context
         self._producer = context.connector.producer(f"{context.topics.prefix}-{self._number}")
-        consumer = context.connector.consumer()
+        consumer = context.connector.consumer(metadata_max_age_ms=300_000)
         self._sent = 0
         async with AsyncExitStack() as stack:
             stack.push_async_callback(close, self._producer)
@@ -93,12 +95,18 @@ class PartitionTask:
             await self._producer.start()
             await consumer.start()
         committed = await context.connector.committed_offsets()
-        self._journal = journal = await restore(consumer, context.topics, number, committed)
+        started = context.has_started(number)
+        self._journal = journal = await restore(
+            consumer, context.topics, number, committed, started
+        )
         self._reporter = Reporter(journal.engine)
-        self._inputs = Inputs(context, consumer, number, journal.marks)
+        self._inputs = Inputs(context, consumer, self._producer.client, number, journal.marks)
         await self._inputs.open(committed)
         transaction = Transaction(context.topics, number)
-        transaction.publish(journal.apply_file(context.definitions, time.time()))
+        transaction.store("status", [(STARTED_KEY, b"1")])
+        await context.run_engine(
+            lambda: transaction.publish(journal.apply_file(context.definitions, time.time()))
+        )
         await self._commit(transaction, report=True)
         journal.resume(time.time())
         context.metrics.restore_time.observe(seconds := time.monotonic() - began)
@@ -109,13 +117,13 @@ class PartitionTask:
         transaction = Transaction(self._context.topics, self._number)
         before = inputs.offsets()
         batches = await inputs.poll()
-        for batch in batches:
-            transaction.publish(journal.process(batch), batch)
+        until = inputs.next_tick()
+        if batches or (until and journal.engine.next_tick <= until):
+            await self._context.run_engine(self._process, transaction, batches, until)
+        else:  # at most the clock moves
+            self._process(transaction, batches, until)
         lag, now = inputs.lag(), time.monotonic()
-        due = bool(inputs.losses) or inputs.offsets() != before
-        if (until := inputs.next_tick()) and (ticked := journal.tick(until)) is not None:
-            transaction.publish(ticked)
-            due = True
+        due = bool(inputs.losses) or inputs.offsets() != before or transaction.has_ticked
         pause = _REPORT_SECONDS if lag == 0 and not batches else self._report_pause
         report = now - self._reported >= pause
         snapshot = not self._snapshot_taken.is_set()
@@ -131,16 +139,27 @@ class PartitionTask:
         if batches and lag == 0 and now > self._hurry_until:
             await asyncio.sleep(now + _COMMIT_SECONDS - time.monotonic())
 
+    def _process(self, transaction: Transaction, batches: list[Batch], until: float | None) -> None:
+        for batch in batches:
+            transaction.publish(self._journal.process(batch), batch)
+        if until and (ticked := self._journal.tick(until)) is not None:
+            transaction.publish(ticked)
+            transaction.has_ticked = True
+
     async def _commit(self, transaction: Transaction, report: bool, snapshot: bool = False) -> None:
-        journal, metrics = self._journal, self._context.metrics
-        with metrics.commit_time.time():
-            transaction.publish(self._inputs.losses)
-            self._inputs.losses.clear()
-            journal.marks[COMMITS] += 1
+        journal, inputs, metrics = self._journal, self._inputs, self._context.metrics
+
+        def store() -> None:
             transaction.store("state", journal.changes(snapshot).items())
             self._report(transaction, everything=report)
-            offsets = self._inputs.tagged_offsets(commit_tag(journal.marks[COMMITS]))
-            await transaction.commit(self._producer, offsets)
+
+        with metrics.commit_time.time():
+            transaction.publish(inputs.losses)
+            inputs.losses.clear()
+            journal.marks[COMMITS] += 1
+            await self._context.run_engine(store)
+            offsets = inputs.tagged_offsets(commit_tag(journal.marks[COMMITS]))
+            await transaction.commit(self._producer, offsets, inputs.check_topic)
         self._sent += len(transaction)
         metrics.count(journal.engine.accepted, transaction.rejects)
 

@@ -11,11 +11,13 @@ from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
 
 from aiokafka import TopicPartition
+from aiokafka.errors import UnknownTopicOrPartitionError
 from aiokafka.structs import OffsetAndMetadata
 
 from ..engine.records import TICK_SECONDS
 from .connection import DEADLINE, FAILURES, Connector, close, explain
-from .topics import Topics
+from .identity import identify
+from .topics import Topics, check_partitions
 
 _READ_TO = "driftarm read to "
 
@@ -40,7 +42,8 @@ class _End(NamedTuple):
 class GroupProgress:
     def __init__(self, connector: Connector, topics: Topics) -> None:
         self.reading: Reading | None = None
-        self._connector, self._topics = connector, topics
+        self.input_is_missing = False
+        self._connector, self._topics, self._topic_id = connector, topics, 0
         self._awaited: dict[TopicPartition, _End] = {}  # an end that the group has yet to reach
         self._read_to: dict[TopicPartition, float] = {}
 
@@ -71,6 +74,7 @@ class GroupProgress:
     async def _take_reading(self, consumer: Any, admin: Any) -> Reading:
         """The order matters: each answer must be newer than the one before."""
         topics, now = self._topics, time.time()
+        await self._count_partitions(admin._client)
         ends = await consumer.end_offsets(self._partitions("events", topics.partitions["events"]))
         committed = await admin.list_consumer_group_offsets(topics.prefix)
         forwarded = await consumer.end_offsets(self._partitions("forwarded", topics.homes))
@@ -79,13 +83,26 @@ class GroupProgress:
             self._read_to[at] = max(known, self._read_to.get(at, 0.0))
         return Reading(min(now, *self._read_to.values()), forwarded)
 
+    async def _count_partitions(self, client: Any) -> None:
+        """An operator may add some. A topic that is made anew may have too few."""
+        try:
+            found = await identify(client, self._topics["events"])
+        except UnknownTopicOrPartitionError:
+            self.input_is_missing = True
+            raise
+        self.input_is_missing = False
+        if found.id != self._topic_id:
+            self._topic_id, self._awaited, self._read_to = found.id, {}, {}
+        self._topics.partitions["events"] = found.partitions
+        check_partitions(self._topics)
+
     def _known_time(
         self, at: TopicPartition, end: _End, committed: OffsetAndMetadata | None
     ) -> float:
         """A busy partition is never read to its end, but it passes the ends that it once had."""
         offset, tag = (max(0, committed.offset), committed.metadata) if committed else (0, "")
         awaited = self._awaited.setdefault(at, end)
-        if end.offset < awaited.offset:  # the topic was cut back, or made anew
+        if end.offset < awaited.offset:  # the topic was cut back
             awaited = self._awaited[at] = end
         if offset >= awaited.offset:
             self._awaited[at] = end

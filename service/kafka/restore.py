@@ -27,6 +27,7 @@ async def restore(
     topics: Topics,
     home: int,
     committed: Committed,
+    has_started: bool,
 ) -> Journal:
     """The task's producer must have started first: that fences the old owner, and ends its
     open transaction."""
@@ -46,6 +47,8 @@ async def restore(
     if journal.marks.setdefault(COMMITS, 0) < known:
         problem = damaged(where, f"it holds {journal.marks[COMMITS]} of the {known} commits made")
         raise StaleState(problem) if stored else problem
+    if has_started and not stored:  # the offsets above expire after a week
+        raise damaged(where, "it is empty, though a worker has stored state there")
     return journal
 
 

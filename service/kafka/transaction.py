@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any
 
 from aiokafka import AIOKafkaProducer
 from msgspec import json, msgpack
@@ -21,6 +22,7 @@ _encode = json.Encoder().encode
 class Transaction:
     def __init__(self, topics: Topics, home: int) -> None:
         self.rejects: list[Reject] = []
+        self.has_ticked = False
         self._topics, self._home = topics, home
         self._messages: defaultdict[str, list[Message]] = defaultdict(list)  # by role
         self._forwarded: defaultdict[int, list[Message]] = defaultdict(list)  # by home
@@ -54,8 +56,14 @@ class Transaction:
     def store(self, role: str, records: Iterable[tuple[str, bytes | None]]) -> None:
         self._messages[role] += [(key.encode(), value) for key, value in records]
 
-    async def commit(self, producer: AIOKafkaProducer, offsets: Committed) -> None:
-        """After any exception the outcome is unknown: drop the producer, and restore."""
+    async def commit(
+        self,
+        producer: AIOKafkaProducer,
+        offsets: Committed,
+        check: Callable[[], Coroutine[Any, Any, None]],
+    ) -> None:
+        """`check` runs beside the sends, and may stop the commit. After any exception the outcome
+        is unknown: drop the producer, and restore."""
         topics, now = self._topics, time.time()
         sends = [
             (topics[role], self._home % topics.partitions[role], messages)
@@ -73,5 +81,6 @@ class Transaction:
             for topic, partition, messages in sends:
                 tasks.create_task(send_all(producer, topic, partition, messages, now))
             tasks.create_task(send_offsets())
+            tasks.create_task(check())
         async with asyncio.timeout(DEADLINE):
             await producer.commit_transaction()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -46,13 +47,15 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
             request_timeout_ms=int((max(settings.session_timeout, DEADLINE) + 5) * 1000),
         )
         self._assigned: dict[int, tuple[PartitionTask, asyncio.Task[None]]] = {}
+        self._engines = ThreadPoolExecutor(1, "engine")  # more would only contend for the GIL
         self._settled = asyncio.Event()
         self._answered = self._joined = False
         self._closers: list[Callable[[], Awaitable[None]]] = []
 
     @property
     def ready(self) -> bool:
-        return self._joined and all(task.running for task, _ in self._assigned.values())
+        running = all(task.running for task, _ in self._assigned.values())
+        return self._joined and running and not self._progress.input_is_missing
 
     def own_experiments(self) -> list[str]:
         return [name for name, home in list(self.board.homes.items()) if home in self._assigned]
@@ -134,6 +137,8 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
             self._settled,
             self._heartbeat,
             self._assigned.__len__,
+            self._follower.started.__contains__,
+            self._engines,
         )
         for number in numbers - self._assigned.keys():
             task = PartitionTask(context, number)

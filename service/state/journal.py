@@ -127,6 +127,7 @@ class Journal:
 
     def changes(self, snapshot: bool = False) -> Records:
         """What to store for the steps since the last call. If storing fails, restore."""
+        self._snapshot_wanted |= log_failures(self.engine)  # a replay might not fail the same way
         self._unsaved |= self.engine.changed
         self.unreported |= self.engine.changed
         self.engine.changed.clear()
@@ -163,6 +164,14 @@ class Journal:
         self._entries, self._size, self._size_limit = 0, 0.0, _JOURNAL_BYTES
         self._unsaved, self._snapshot_wanted = set(), False
         return records
+
+
+def log_failures(engine: Engine) -> bool:
+    """True if there were any."""
+    failures, engine.failures = engine.failures, []
+    for name, error in failures:
+        log.error("an experiment has failed", exc_info=error, extra={"experiment": name})
+    return bool(failures)
 
 
 def _read_head(stored: Mapping[str, bytes], digest: int, where: str) -> _Head:

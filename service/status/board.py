@@ -82,4 +82,5 @@ class Board:
             "allocation": Raw(held) if isinstance(held, bytes) else held and held.allocation,
             "waiting": status.waiting,
             "lift": status.lift,
+            "failure": status.failure,
         }

@@ -1,15 +1,21 @@
 """Turns the statuses of an engine's experiments into pages for boards."""
 
+import time
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from ..engine.engine import Engine
-from ..engine.status import Status
+from ..engine.status import Counts, Status
 from ..engine.timeline import CHARTED_ARMS
 
-_PAGE_ARMS = 500  # so that a page fits in a Kafka message
+_PAGE_ARMS = 100  # an event rewrites the first page, and its own arm's
+_REFRESH_SECONDS = 3600.0  # for `detectable`, which drifts for all arms whenever one has an event
+
+_essentials = attrgetter("name", "live", "trials", "reward", "rate", "weight", "changed_at")
 
 
 class Page(Struct, gc=False):
@@ -17,22 +23,42 @@ class Page(Struct, gc=False):
     status: Status
 
 
+class _Published(NamedTuple):
+    refreshed: float  # when all pages were last written
+    digests: dict[int, int]  # by page, after the first
+
+
 class Reporter:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._pages: dict[str, int] = {}
+        self._pages: dict[str, _Published] = {}  # of the experiments with several
         self._sampled: dict[str, object] = {}  # the last sample of each published timeline
 
     def report(self, names: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
         for name in names:
             yield from self._timeline(name)
-            before, pages = self._pages.pop(name, 1), 0
-            if status := self._engine.status(name):
-                pages = self._pages[name] = max(1, -(-len(status.arms) // _PAGE_ARMS))
-                for page in reversed(range(pages)):  # page 0 says how many there are, so is last
-                    arms = status.arms[page * _PAGE_ARMS : (page + 1) * _PAGE_ARMS]
-                    yield f"{page}/{name}", msgpack.encode(Page(pages, replace(status, arms=arms)))
-            yield from ((f"{page}/{name}", None) for page in range(pages, before))
+            yield from self._status(name)
+
+    def _status(self, name: str) -> Iterator[tuple[str, bytes | None]]:
+        """Only the pages that have changed. Page 0 says how many there are, and so is last."""
+        status, old = self._engine.status(name), self._pages.pop(name, None)
+        arms = status.arms if status else []
+        count = max(1, -(-len(arms) // _PAGE_ARMS)) if status else 0
+        if status and count > 1:
+            fresh = old and time.monotonic() < old.refreshed + _REFRESH_SECONDS
+            new = self._pages[name] = _Published(
+                old.refreshed if old and fresh else time.monotonic(), {}
+            )
+            bare = replace(status, definition={}, counts=Counts(), lift=None)
+            for page in range(1, count):
+                part = arms[page * _PAGE_ARMS : (page + 1) * _PAGE_ARMS]
+                new.digests[page] = hash(msgpack.encode(list(map(_essentials, part))))
+                if not (old and fresh and old.digests.get(page) == new.digests[page]):
+                    yield f"{page}/{name}", msgpack.encode(Page(count, replace(bare, arms=part)))
+        if status:
+            yield f"0/{name}", msgpack.encode(Page(count, replace(status, arms=arms[:_PAGE_ARMS])))
+        before = 1 + len(old.digests) if old else 1
+        yield from ((f"{page}/{name}", None) for page in range(count, before))
 
     def _timeline(self, name: str) -> Iterator[tuple[str, bytes | None]]:
         experiment, published = self._engine.experiments.get(name), self._sampled.pop(name, None)

@@ -8,6 +8,7 @@ import zlib
 from aiokafka.partitioner import murmur2
 
 from tests.harness import until
+from tests.kafka.test_lost_input import make_anew
 
 PARTITIONS = 3
 
@@ -143,13 +144,12 @@ def test_old_record_timestamps_cost_no_click_after_a_restart(kafka):
 
 
 def test_windows_still_close_after_the_input_topic_is_made_anew(kafka):
-    worker = kafka.worker(config(2)).ready()
+    worker = kafka.worker(config(2), partitions=1).ready()
     give_a_past(kafka, worker)
-    kafka.admin.delete_topics([kafka["events"]])[kafka["events"]].result()
-    until(lambda: kafka["events"] not in kafka.admin.list_topics(timeout=30).topics)
-    kafka.create("events", PARTITIONS)
+    make_anew(kafka, "events")
     kafka.send(traffic(range(10))[0])
     until(lambda: worker.trials("ads") == 2010)
+    assert {reject["cause"] for reject in kafka.records("rejects")} == {"lost"}
 
 
 def test_ids_are_forgotten_though_one_came_through_a_second_partition(kafka):
