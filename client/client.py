@@ -1,32 +1,29 @@
 """Chooses in the application's own process, and reports to the service in the background."""
 
-import atexit
 import logging
 import threading
 import time
-from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from typing import Any, Self
-from urllib.parse import quote
 
 import httpx
-from msgspec import DecodeError, json
+from msgspec import json
 
+from . import process
 from .address import http_options
-from .allocation import Allocation, Choice, Chooser, exposure_of, new_id
+from .allocation import Choice, Chooser, exposure_of, new_id
+from .outbox import Outbox
+from .weights import NoAllocation, Weights
 
-MOST_QUEUED = 1_000_000  # events; past that, while the service is away, new ones are dropped
-_MOST_SENT = 2000  # in one request
+_MOST_FETCHERS = 16  # threads; one alone would take a round trip for each experiment
 
 log = logging.getLogger("driftarm.client")
 
 
-class NoAllocation(LookupError):
-    """The service has never given this client weights for the experiment."""
-
-
 class Client:
-    """Safe to share between threads. Make it after a fork, not before.
+    """Safe to share between threads, and to inherit through a fork.
 
     Only an experiment's first `choose` or `reward` waits for the service. While the service is
     away, choices come from the last weights, and events are kept until it is back.
@@ -36,16 +33,16 @@ class Client:
         self, url: str = "http://127.0.0.1:8000", token: str | None = None, interval: float = 1.0
     ) -> None:
         """`interval` is the seconds between two exchanges with the service."""
-        self.dropped = 0
-        self._http = httpx.Client(**http_options(url, token), timeout=30)
-        self._interval = interval
-        self._choosers: dict[str, Chooser] = {}
-        self._queue: deque[bytes] = deque()
-        self._sending = threading.Lock()
-        self._closed = threading.Event()
-        self._away = False
-        threading.Thread(target=self._exchange, name="driftarm-client", daemon=True).start()
-        atexit.register(self.close)
+        self._options, self._interval = http_options(url, token), interval
+        self._weights = Weights()
+        self._renew()
+        self._start()
+        process.watch(self.close, after_fork=self._renew)
+
+    @property
+    def dropped(self) -> int:
+        """The events that found the queue full."""
+        return self._outbox.dropped
 
     def choose(
         self,
@@ -56,6 +53,9 @@ class Client:
         eligible: Iterable[str | int] | None = None,
     ) -> Choice:
         """Draw an arm, and log its exposure. A `unit` keeps its arm while the weights stand."""
+        if reason := self._weights.withdrawn.get(experiment):
+            self._start()  # in a forked child, nothing else would see the weights return
+            raise NoAllocation(reason)
         id = new_id() if id is None else id
         choice = self._chooser(experiment).draw(id, unit, eligible, time.time())
         self._enqueue(exposure_of(choice))
@@ -80,21 +80,16 @@ class Client:
 
     def flush(self) -> bool:
         """Send what is queued. False if the service did not take it all."""
-        with self._sending:
-            while events := [
-                self._queue.popleft() for _ in range(min(len(self._queue), _MOST_SENT))
-            ]:
-                if not self._post(events):
-                    self._queue.extendleft(reversed(events))
-                    return False
-        return True
+        return self._http is None or self._outbox.flush(self._http)
 
     def close(self) -> None:
-        atexit.unregister(self.close)
+        process.forget(self.close)
         self._closed.set()
         if not self.flush():
-            log.error("closing with %d events that the service has not taken", len(self._queue))
-        self._http.close()
+            unsent = len(self._outbox.queue)
+            log.error("closing with %d events that the service has not taken", unsent)
+        if self._http:
+            self._http.close()
 
     def __enter__(self) -> Self:
         return self
@@ -102,60 +97,49 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _renew(self) -> None:
+        """A forked child keeps only the weights. The rest is its parent's, and has no threads."""
+        self._http: httpx.Client | None = None
+        self._outbox = Outbox()
+        self._closed, self._starting = threading.Event(), threading.Lock()
+        self._fetchers = 0
+
+    def _start(self) -> httpx.Client:
+        """Starts what is not running yet. Sending and fetching never wait for each other."""
+        with self._starting:
+            if self._http is None:
+                self._http = httpx.Client(**self._options, timeout=30)
+                self._repeat(self.flush)
+            while self._fetchers < min(len(self._weights.choosers), _MOST_FETCHERS):
+                self._repeat(partial(self._refresh, self._http, self._fetchers))
+                self._fetchers += 1
+            return self._http
+
+    def _repeat(self, job: Callable[[], object]) -> None:
+        def run() -> None:
+            with suppress(RuntimeError):  # closed meanwhile
+                while not self._closed.wait(self._interval):
+                    job()
+
+        try:
+            threading.Thread(target=run, name="driftarm-client", daemon=True).start()
+        except RuntimeError:
+            if threading.main_thread().is_alive():  # else the process is ending, and will flush
+                raise
+
+    def _refresh(self, http: httpx.Client, share: int) -> None:
+        for experiment in list(self._weights.choosers)[share::_MOST_FETCHERS]:
+            self._weights.refresh(http, experiment)
+
     def _enqueue(self, event: bytes) -> None:
         if self._closed.is_set():
             raise RuntimeError("the client is closed")
-        if len(self._queue) < MOST_QUEUED:
-            self._queue.append(event)
-        else:
-            if not self.dropped % MOST_QUEUED:
-                log.error("%d events are queued; dropping new ones", MOST_QUEUED)
-            self.dropped += 1
+        if self._http is None:
+            self._start()
+        self._outbox.put(event)
 
     def _chooser(self, experiment: str) -> Chooser:
-        return self._choosers.get(experiment) or self._follow(experiment)
-
-    def _follow(self, experiment: str) -> Chooser:
-        try:
-            reply = self._http.get(f"/v1/allocations/{quote(experiment, safe='')}", timeout=5)
-            if not reply.is_success:
-                raise NoAllocation(f"no weights for {experiment!r}: {reply.text}")
-            chooser = Chooser(json.decode(reply.content, type=Allocation))
-        except (httpx.HTTPError, DecodeError) as error:
-            raise NoAllocation(f"no weights for {experiment!r}: {error!r}") from None
-        self._choosers[experiment] = chooser
+        if (chooser := self._weights.choosers.get(experiment)) is None:
+            chooser = self._weights.fetch(self._start(), experiment)
+            self._start()
         return chooser
-
-    def _post(self, events: list[bytes]) -> bool:
-        try:
-            reply = self._http.post("/v1/events", content=b"\n".join(events))
-            if reply.status_code == 413 and len(events) > 1:
-                half = len(events) // 2
-                return self._post(events[:half]) and self._post(events[half:])
-            if reply.status_code == 413:
-                log.warning("the service rejected an event: %s", reply.text)
-            elif reply.status_code == 422 or reply.raise_for_status():
-                for reject in reply.json()["rejected"][:10]:
-                    log.warning("the service rejected an event: %s", reject["reason"])
-        except (httpx.HTTPError, ValueError) as error:
-            self._note_absence(error)
-            return False
-        self._away = False
-        return True
-
-    def _exchange(self) -> None:
-        while not self._closed.wait(self._interval):
-            try:
-                self.flush()
-                for experiment in list(self._choosers):
-                    try:
-                        self._follow(experiment)
-                    except NoAllocation as error:
-                        self._note_absence(error)
-            except RuntimeError:  # closed meanwhile
-                return
-
-    def _note_absence(self, error: Exception) -> None:
-        if not self._away:
-            log.warning("going on without the service: %s", error)
-        self._away = True
