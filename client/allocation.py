@@ -9,6 +9,9 @@ from itertools import accumulate
 
 from msgspec import Struct, json
 
+# An arm of this name would race with the very number that decides the holdout. No name is empty.
+_APART = {"holdout": "\nholdout"}
+
 
 class Allocation(Struct, tag="allocation", frozen=True, gc=False):
     """How an experiment splits its traffic now."""
@@ -76,7 +79,10 @@ class Chooser:
             arm = arms[bisect_right(bounds, uniform(f"{salt}\nid\n{id}") * bounds[-1])]
         else:
             # A race of exponentials: when weights change, few units get another winner.
-            arm = max(arms, key=lambda a: math.log(uniform(f"{salt}\n{a}\n{unit}")) / weights[a])
+            key = (_APART if allocation.holdout > 0 else {}).get
+            arm = max(
+                arms, key=lambda a: math.log(uniform(f"{salt}\n{key(a, a)}\n{unit}")) / weights[a]
+            )
         propensity = weights[arm] / bounds[-1]
         return Choice(
             allocation.experiment, id, arm, propensity, allocation.version, unit, holdout, ts

@@ -164,6 +164,8 @@ def check_name(what: str, name: str) -> str:
         raise Refusal("limit", f"{what} names have 1 to {limits.NAME_LENGTH} characters")
     if re.search(r"[\x00-\x1f\x7f-\x9f]", name):
         raise Refusal("malformed", f"{what} name {name!r} holds a control character")
+    if what == "experiment" and name in (".", ".."):
+        raise Refusal("malformed", f"an experiment cannot be named {name!r}: no URL could reach it")
     return name
 
 
