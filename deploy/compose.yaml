@@ -13,7 +13,8 @@ x-driftarm: &driftarm
 
 x-worker: &worker
   <<: *driftarm
-  depends_on: [kafka]
+  depends_on:
+    kafka: {condition: service_healthy}
   stop_grace_period: 20s
   healthcheck:
     test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
@@ -34,6 +35,11 @@ services:
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:9092", --list]
+      interval: 10s
+      timeout: 30s
+      start_period: 2m
   worker-1:
     <<: *worker
     ports: ["127.0.0.1:8000:8000"]
@@ -46,6 +52,7 @@ services:
   prometheus:
     image: prom/prometheus:v3.5.0
     volumes: [./prometheus:/etc/prometheus:ro]
+    secrets: [driftarm-token]
     ports: ["127.0.0.1:9090:9090"]
   grafana:
     image: grafana/grafana:12.1.0
@@ -54,3 +61,6 @@ services:
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/driftarm.json
     volumes: [./grafana:/etc/grafana/provisioning:ro]
     ports: ["127.0.0.1:3000:3000"]
+
+secrets:
+  driftarm-token: {environment: DRIFTARM_TOKEN}

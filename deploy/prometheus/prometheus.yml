@@ -4,5 +4,7 @@ global:
 rule_files: [rules.yml]
 scrape_configs:
   - job_name: driftarm
+    authorization:
+      credentials_file: /run/secrets/driftarm-token
     static_configs:
       - targets: ["worker-1:8000", "worker-2:8000"]

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from .replies import reply
 
-_OPEN = {"/metrics", "/healthz", "/readyz"}
+_PROBES = {"/healthz", "/readyz"}
 
 
 def is_loopback(host: str | None) -> bool:
@@ -26,9 +26,10 @@ class Guard:
 
     def __init__(self, app: ASGIApp, token: str | None, local: bool) -> None:
         self._app, self._token, self._local = app, token, local
+        self._open = _PROBES if token else _PROBES | {"/metrics"}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        guarded = scope["type"] == "http" and scope["path"] not in _OPEN
+        guarded = scope["type"] == "http" and scope["path"] not in self._open
         refusal = self._refusal(dict(scope["headers"])) if guarded else None
         await (refusal or self._app)(scope, receive, send)
 

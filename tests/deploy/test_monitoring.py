@@ -25,27 +25,42 @@ def test_the_rules_pass_their_tests():
         [tool("promtool"), "test", "rules", ROOT / "tests/deploy/rules_test.yml"], check=True
     )
     subprocess.run(
-        [tool("promtool"), "check", "config", DEPLOY / "prometheus/prometheus.yml"], check=True
+        [
+            tool("promtool"),
+            "check",
+            "config",
+            "--syntax-only",
+            DEPLOY / "prometheus/prometheus.yml",
+        ],
+        check=True,
     )
 
 
-def test_the_compose_file_is_valid():
+def test_the_compose_file_is_valid_waits_for_kafka_and_gives_prometheus_the_token():
     plugin = (
         shutil.which("docker") and not subprocess.run(["docker", "compose", "version"]).returncode
     )
     command = ["docker", "compose"] if plugin else [tool("docker-compose")]
-    command += ["-f", DEPLOY / "compose.yaml", "config", "--services"]
-    services = subprocess.check_output(command, env=os.environ | {"DRIFTARM_TOKEN": "x"}, text=True)
-    assert {"kafka", "worker-1", "worker-2", "prometheus", "grafana", "traffic"} == set(
-        services.split()
-    )
+    command += ["-f", DEPLOY / "compose.yaml", "config", "--format", "json"]
+    stack = json.loads(subprocess.check_output(command, env=os.environ | {"DRIFTARM_TOKEN": "x"}))
+    services = stack["services"]
+    assert {"kafka", "worker-1", "worker-2", "prometheus", "grafana", "traffic"} == set(services)
+    assert services["kafka"]["healthcheck"]["test"]
+    for worker in ("worker-1", "worker-2"):
+        assert services[worker]["depends_on"]["kafka"]["condition"] == "service_healthy"
+    [secret] = (secret["source"] for secret in services["prometheus"]["secrets"])
+    assert stack["secrets"][secret]["environment"] == "DRIFTARM_TOKEN"
+    assert f"/run/secrets/{secret}\n" in (DEPLOY / "prometheus/prometheus.yml").read_text()
 
 
 def test_prometheus_scrapes_every_query_has_data_and_the_change_rule_fires(services, tmp_path):
-    program, port, server = tool("prometheus"), free_port(), services.start().ready()
+    token = {"DRIFTARM_TOKEN": "s3cret"}
+    program, port, server = tool("prometheus"), free_port(), services.start(env=token).ready()
+    server.http.headers["Authorization"] = "Bearer s3cret"
+    (tmp_path / "driftarm-token").write_text("s3cret")
     config = (DEPLOY / "prometheus/prometheus.yml").read_text().replace("10s", "1s")
     config = re.sub(r"targets: .*", f'targets: ["127.0.0.1:{server.port}"]', config)
-    (tmp_path / "prometheus.yml").write_text(config)
+    (tmp_path / "prometheus.yml").write_text(config.replace("/run/secrets", str(tmp_path)))
     shutil.copy(DEPLOY / "prometheus/rules.yml", tmp_path)
     process = subprocess.Popen(
         [
@@ -68,7 +83,7 @@ def test_prometheus_scrapes_every_query_has_data_and_the_change_rule_fires(servi
         return reply.is_success and reply.json()["data"]["result"]
 
     until(lambda: query("up == 1"))
-    assert "clicks won" in driftarm("demo", "--url", server.url).stdout
+    assert "clicks won" in driftarm("demo", "--url", server.url, env=os.environ | token).stdout
     until(lambda: query('ALERTS{alertname="DriftarmChangeConfirmed", alertstate="firing"}'), 30)
     dashboard = json.loads((DEPLOY / "grafana/dashboards/driftarm.json").read_text())
     targets = [target for panel in dashboard["panels"] for target in panel["targets"]]

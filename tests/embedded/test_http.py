@@ -142,7 +142,9 @@ def test_off_loopback_all_but_the_probes_need_the_token(services, token):
         headers = {"Authorization": authorization} if authorization else {}
         return server.http.get(path, headers=headers).status_code
 
-    assert {status(path) for path in ("/metrics", "/healthz", "/readyz")} == {200}
+    assert {status(path) for path in ("/healthz", "/readyz")} == {200}
+    assert status("/metrics") == (401 if token else 200)
+    assert status("/metrics", "Bearer s3cret") == 200
     assert {status(path) for path in ("/", "/v1/alerts", "/v1/experiments")} == {401}
     assert server.send(CLICK).status_code == status("/v1/alerts", "Bearer wrong") == 401
     for authorization in ("Bearer s3cret", basic):
