@@ -9,7 +9,9 @@ USER 10001
 WORKDIR /opt/driftarm
 COPY --chown=10001 . source
 RUN python -m venv venv && pip install --no-cache-dir --constraint source/constraints.txt ./source
-RUN python -c "from driftarm.service.engine.warmup import warm_up; warm_up()" && mkdir state
+RUN python -c "from driftarm.service.engine.warmup import warm_up; warm_up()"
+# Any uid may keep its state here, since a platform may choose its own.
+RUN mkdir -m 1777 state
 
 VOLUME /opt/driftarm/state
 EXPOSE 8000

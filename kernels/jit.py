@@ -13,6 +13,8 @@ from typing import Any, Generic, TypeVar, cast
 import numba
 from numba.core import config
 
+from .cache import KernelCache
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 JIT_IS_OFF: bool = config.DISABLE_JIT  # pyright: ignore[reportAttributeAccessIssue]
@@ -71,7 +73,9 @@ def _compile(function: F, **own: Any) -> F:
     # numba's cache watches only the function's own file. It names its entries after the
     # qualified name, so this makes it miss whenever anything the file imports has changed.
     function.__qualname__ += "_" + fingerprint(function.__module__)
-    return cast(F, numba.njit(cache=True, **_OPTIONS, **own)(function))
+    dispatcher: Any = numba.njit(**_OPTIONS, **own)(function)
+    dispatcher._cache = KernelCache(function)  # what `cache=True` would set
+    return cast(F, dispatcher)
 
 
 @cache

@@ -4,7 +4,14 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from .errors import UserError
@@ -39,6 +46,13 @@ class Settings(BaseSettings):
     @property
     def secret_token(self) -> str | None:
         return self.token.get_secret_value() if self.token else None
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, port: Any) -> Any:
+        """Kubernetes sets DRIFTARM_PORT=tcp://IP:PORT where a Service is named driftarm."""
+        is_link = isinstance(port, str) and port.startswith(("tcp://", "udp://", "sctp://"))
+        return cls.model_fields["port"].default if is_link else port
 
     @model_validator(mode="after")
     def _check_kafka(self) -> Self:

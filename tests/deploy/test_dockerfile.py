@@ -28,6 +28,7 @@ def test_the_dockerfiles_steps_give_a_service_that_compiles_nothing_at_its_first
     for step in re.findall(r"^RUN (.+)", text.partition("USER 10001")[2], re.MULTILINE):
         subprocess.run(step, shell=True, check=True, cwd=home, env=os.environ | env)
 
+    assert (home / "state").stat().st_mode & 0o777 == 0o777  # for any uid
     [program], arguments = (
         json.loads(re.search(rf"{key} (.+)", text)[1]) for key in ("ENTRYPOINT", "CMD")
     )
