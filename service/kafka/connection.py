@@ -22,6 +22,13 @@ DEADLINE = 20.0
 RECYCLE_AFTER = 2**30  # records; aiokafka's sequence numbers wrap wrongly at 2**31
 FAILURES = (KafkaError, TimeoutError, OSError)
 
+_STRICT_CHECKS = range(80, 95)  # OpenSSL's codes for the checks of X509_V_FLAG_X509_STRICT
+_STRICT_ADVICE = (
+    "Python 3.13 and later hold certificates to RFC 5280. Issue the authority's again with "
+    "`openssl req -x509 -addext keyUsage=critical,keyCertSign` and the broker's with "
+    "authorityKeyIdentifier=keyid, or run driftarm on Python 3.12, as its image does"
+)
+
 Message = tuple[bytes | None, bytes | None]  # key and value
 Committed = dict[TopicPartition, OffsetAndMetadata]
 
@@ -135,4 +142,6 @@ def hush_dropped_clients(loop: asyncio.AbstractEventLoop, context: dict[str, Any
 
 
 def explain(error: BaseException) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError) and error.verify_code in _STRICT_CHECKS:
+        return f"certificate verify failed: {error.verify_message}. {_STRICT_ADVICE}"
     return "no answer in time" if isinstance(error, TimeoutError) else str(error) or repr(error)

@@ -1,16 +1,25 @@
 """The topics: their names, making the missing ones, and checking the rest."""
 
 import asyncio
+import logging
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
+from aiokafka.errors import (
+    InvalidConfigurationError,
+    InvalidRequestError,
+    PolicyViolationError,
+    TopicAlreadyExistsError,
+    UnknownTopicOrPartitionError,
+    for_code,
+)
 from aiokafka.partitioner import murmur2
 
 from ..errors import UserError
+from .coordinators import check_coordinators
 
 # Small segments, so that what compaction cannot reach yet stays quick to read.
 _COMPACTED = {
@@ -30,6 +39,9 @@ _ROLES = {
     "status": _COMPACTED,
     "forwarded": {},
 }
+_REFUSALS = {InvalidConfigurationError.errno, InvalidRequestError.errno, PolicyViolationError.errno}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -53,6 +65,7 @@ def _hash(name: str) -> int:
 
 async def prepare_topics(admin: AIOKafkaAdminClient, prefix: str, partitions: int) -> Topics:
     topics = Topics(prefix, {}, 0)
+    await check_coordinators(admin, prefix)
     replicas = min(3, len((await admin.describe_cluster())["brokers"]))
     await _create(admin, topics, ["events"], partitions, replicas)
     await _create(admin, topics, ["state"], topics.partitions["events"], replicas)
@@ -77,14 +90,37 @@ async def _create(
     """Only what is missing, so that a worker needs no right to create an operator's topics."""
     safety = {"min.insync.replicas": "2"} if replicas == 3 else {}
     while missing := await _count_partitions(admin, topics, roles):
-        wanted = [
-            NewTopic(topics[r], partitions, replicas, None, _ROLES[r] | safety) for r in missing
-        ]
-        reply: Any = await admin.create_topics(wanted)
-        for topic, code, *message in reply.topic_errors:
+        wanted = {topics[role]: _ROLES[role] | safety for role in missing}
+        new = [NewTopic(name, partitions, replicas, None, wanted[name]) for name in wanted]
+        reply: Any = await admin.create_topics(new)
+        for name, code, *message in reply.topic_errors:
+            if code in _REFUSALS:
+                code, *message = await _create_as_allowed(
+                    admin, name, partitions, replicas, wanted[name]
+                )
             if code not in (0, TopicAlreadyExistsError.errno):
-                raise UserError(f"cannot create topic {topic}: {for_code(code).__name__} {message}")
+                raise UserError(f"cannot create topic {name}: {for_code(code).__name__} {message}")
         await asyncio.sleep(0.1)
+
+
+async def _create_as_allowed(
+    admin: Any, name: str, partitions: int, replicas: int, wanted: dict[str, str]
+) -> tuple[Any, ...]:
+    """Managed Kafka refuses some settings. Only cleanup.policy is needed; the rest just help."""
+
+    async def create(config: dict[str, str], validate_only: bool) -> tuple[Any, ...]:
+        topic = NewTopic(name, partitions, replicas, None, config)
+        return (await admin.create_topics([topic], validate_only=validate_only)).topic_errors[0][1:]
+
+    allowed = {key: value for key, value in wanted.items() if key == "cleanup.policy"}
+    for key, value in wanted.items():
+        if (await create(allowed | {key: value}, validate_only=True))[0] not in _REFUSALS:
+            allowed[key] = value
+    outcome = await create(allowed, validate_only=False)
+    if not outcome[0]:
+        refused = sorted(wanted.keys() - allowed.keys())
+        log.warning("Kafka refused some settings", extra={"topic": name, "left_out": refused})
+    return outcome
 
 
 async def _count_partitions(admin: Any, topics: Topics, roles: list[str]) -> list[str]:
@@ -115,7 +151,7 @@ async def _check_settings(admin: Any, topics: Topics) -> None:
                     f"topic {topic} has cleanup.policy={policy}, which would lose records; "
                     f"set cleanup.policy={wanted}"
                 )
-            if int(config["max.message.bytes"]) < _MESSAGE_BYTES:
+            if int(config.get("max.message.bytes") or _MESSAGE_BYTES) < _MESSAGE_BYTES:
                 raise UserError(
                     f"topic {topic} needs max.message.bytes of {_MESSAGE_BYTES} or more"
                 )

@@ -37,9 +37,10 @@ def jars():
 
 
 class Cluster:
-    """`secure` holds the properties of a second listener, SECURE, on `secure_port`."""
+    """`secure` holds the properties of a second listener, SECURE, on `secure_port`.
+    The properties named in `unset` keep Kafka's defaults."""
 
-    def __init__(self, folder, nodes=1, secure=None, format_options=(), java=JAVA):
+    def __init__(self, folder, nodes=1, secure=None, format_options=(), java=JAVA, unset=()):
         self._java, self._folder = [*java, "-cp", jars()], folder
         self.ports = [free_port() for _ in range(nodes)]
         self.secure_port = free_port()
@@ -74,6 +75,7 @@ class Cluster:
                 "log.cleaner.dedupe.buffer.size": 16 << 20,
                 **(secure or {}),
             }
+            properties = {key: value for key, value in properties.items() if key not in unset}
             file = folder / f"{node}.properties"
             file.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
             storage = ["kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", file]

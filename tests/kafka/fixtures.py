@@ -25,6 +25,9 @@ def broker(tmp_path_factory):
         container = KafkaContainer().with_kraft()
         container.with_env("KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS", "1000")
         container.with_env("KAFKA_LOG_CLEANER_BACKOFF_MS", "200")
+        container.with_env("KAFKA_TRANSACTION_STATE_LOG_NUM_PARTITIONS", "1")
+        container.with_env("KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "1")
+        container.with_env("KAFKA_TRANSACTION_STATE_LOG_MIN_ISR", "1")
         with container:
             yield container.get_bootstrap_server()
     else:
