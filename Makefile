@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint soak bench comparison schemas
+.PHONY: demo test lint soak versions bench comparison schemas
 
 demo: .venv/installed  ## Watch the service under simulated traffic
 	$(BIN)/driftarm demo
@@ -18,6 +18,9 @@ lint: .venv/installed-lint  ## ruff, pyright and import-linter
 
 soak: .venv/installed-test  ## The long fault tests
 	$(BIN)/pytest -m soak -s
+
+versions: .venv/installed-test  ## The demo on the lower bounds, and on the newest Python at hand
+	$(BIN)/pytest -m versions -s tests/test_versions.py
 
 bench: .venv/installed-test  ## driftarm beside its peers; ONLY="scan restore" picks some
 	$(BIN)/python -m benchmarks $(ONLY)
