@@ -46,6 +46,7 @@ class GroupProgress:
         self._connector, self._topics, self._topic_id = connector, topics, 0
         self._awaited: dict[TopicPartition, _End] = {}  # an end that the group has yet to reach
         self._read_to: dict[TopicPartition, float] = {}
+        self._read_ends: dict[TopicPartition, int] = {}  # the last ends, if all was read up to them
 
     async def run(self) -> None:
         while True:
@@ -76,12 +77,17 @@ class GroupProgress:
         topics, now = self._topics, time.time()
         await self._count_partitions(admin._client)
         ends = await consumer.end_offsets(self._partitions("events", topics.partitions["events"]))
+        if self.reading and ends == self._read_ends:  # nothing has come since all was read
+            self._read_to = dict.fromkeys(ends, now)
+            return self.reading._replace(until=now)
         committed = await admin.list_consumer_group_offsets(topics.prefix)
         forwarded = await consumer.end_offsets(self._partitions("forwarded", topics.homes))
         for at, end in ends.items():
             known = self._known_time(at, _End(end, now), committed.get(at))
             self._read_to[at] = max(known, self._read_to.get(at, 0.0))
-        return Reading(min(now, *self._read_to.values()), forwarded)
+        until = min(now, *self._read_to.values())
+        self._read_ends = ends if until == now else {}
+        return Reading(until, forwarded)
 
     async def _count_partitions(self, client: Any) -> None:
         """An operator may add some. A topic that is made anew may have too few."""
@@ -92,7 +98,7 @@ class GroupProgress:
             raise
         self.input_is_missing = False
         if found.id != self._topic_id:
-            self._topic_id, self._awaited, self._read_to = found.id, {}, {}
+            self._topic_id, self._awaited, self._read_to, self._read_ends = found.id, {}, {}, {}
         self._topics.partitions["events"] = found.partitions
         check_partitions(self._topics)
 
