@@ -42,6 +42,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Partition {{ $labels.partition }} is far behind"
+      - alert: DriftarmExperimentFailed
+        expr: max by (experiment) (driftarm_experiment_failed) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "An error has stopped {{ $labels.experiment }}; see the log, and reset it"
       - alert: DriftarmRejects
         # Some rewards are always late, so those count only when they are many.
         expr: >

@@ -24,7 +24,7 @@ _UNTIL, _TOPIC_ID = "until", "events id"  # in the marks: the latest tick, and t
 
 _OURS = "driftarm"  # begins the metadata of each offset that a worker commits
 
-_IDLE_AFTER, _IDLE_WAIT = 5.0, 4.0  # seconds
+_IDLE_AFTER, _IDLE_WAIT = 5.0, 6.0  # seconds
 
 log = logging.getLogger(__name__)
 

@@ -76,3 +76,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, reason: unknown_arm}
             exp_annotations: {summary: "Events are rejected as unknown_arm; see /v1/rejects"}
+  - interval: 1m
+    input_series:
+      - {series: 'driftarm_experiment_failed{experiment="ads"}', values: '0x15 1x5'}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: DriftarmExperimentFailed, exp_alerts: []}
+      - eval_time: 20m
+        alertname: DriftarmExperimentFailed
+        exp_alerts:
+          - exp_labels: {severity: critical, experiment: ads}
+            exp_annotations: {summary: "An error has stopped ads; see the log, and reset it"}
