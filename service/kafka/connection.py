@@ -131,8 +131,9 @@ async def close(client: Any) -> None:
             return
     if isinstance(client, AIOKafkaProducer) and client._sender.sender_task:
         client._sender.sender_task.cancel()
-    with suppress(Exception):
-        await (client.client if isinstance(client, AIOKafkaProducer) else client._client).close()
+    # A TLS connection that was still closing raises CancelledError, which is not ours.
+    connections = client.client if isinstance(client, AIOKafkaProducer) else client._client
+    await asyncio.gather(connections.close(), return_exceptions=True)
 
 
 def hush_dropped_clients(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
