@@ -115,7 +115,7 @@ class Inputs:
         is_idle = time.time() > self._fetched_at + _IDLE_AFTER
         set_broker_wait(consumer, _IDLE_WAIT if is_idle else 0.1)
         try:
-            fetched = await fetch(consumer, 1.0 if is_idle else 0.2)
+            fetched = await fetch(consumer, 1.5 if is_idle else 0.2)
         except OffsetOutOfRangeError as error:
             await self._skip_loss(list(error.args[0]))
             return []
