@@ -2,8 +2,8 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Coroutine, Iterable
+from contextlib import asynccontextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
@@ -125,15 +125,22 @@ async def send_all(
 
 async def close(client: Any) -> None:
     """Stop a producer or a consumer, even with the broker away."""
-    with suppress(Exception):
-        async with asyncio.timeout(2):
-            await client.stop()
-            return
+    if await _ends_well(client.stop()):
+        return
     if isinstance(client, AIOKafkaProducer) and client._sender.sender_task:
         client._sender.sender_task.cancel()
-    # A TLS connection that was still closing raises CancelledError, which is not ours.
     connections = client.client if isinstance(client, AIOKafkaProducer) else client._client
-    await asyncio.gather(connections.close(), return_exceptions=True)
+    await _ends_well(connections.close())
+
+
+async def _ends_well(closing: Coroutine[Any, Any, None]) -> bool:
+    """In a task of its own, since aiokafka may swallow a cancellation, or raise one."""
+    task = asyncio.create_task(closing)
+    try:
+        await asyncio.wait([task], timeout=2)
+        return task.done() and not task.cancelled() and not task.exception()
+    finally:
+        task.cancel()
 
 
 def hush_dropped_clients(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

@@ -51,6 +51,10 @@ class PartitionTask:
                     await self._live()
                 except* _FORBIDDEN as group:
                     raise UserError(f"Kafka denies access: {group.exceptions[0]}") from None
+                except* asyncio.CancelledError:
+                    if not (task := asyncio.current_task()) or task.cancelling():
+                        raise
+                    self._log(logging.WARNING, "failed; will restore", error="a call was cancelled")
                 except* FAILURES as group:
                     error = group.exceptions[0]
                     stale = stale + 1 if isinstance(error, StaleState) else 0
