@@ -48,13 +48,9 @@ class PartitionTask:
         try:
             while not self.stopping:
                 try:
-                    await self._live()
+                    await self._live_or_fail()
                 except* _FORBIDDEN as group:
                     raise UserError(f"Kafka denies access: {group.exceptions[0]}") from None
-                except* asyncio.CancelledError:
-                    if not (task := asyncio.current_task()) or task.cancelling():
-                        raise
-                    self._log(logging.WARNING, "failed; will restore", error="a call was cancelled")
                 except* FAILURES as group:
                     error = group.exceptions[0]
                     stale = stale + 1 if isinstance(error, StaleState) else 0
@@ -77,6 +73,15 @@ class PartitionTask:
         if self.running:
             self._snapshot_taken.clear()
             await self._snapshot_taken.wait()
+
+    async def _live_or_fail(self) -> None:
+        """A cancellation that nobody asked of this task would end it in silence."""
+        try:
+            await self._live()
+        except asyncio.CancelledError:
+            if not (task := asyncio.current_task()) or task.cancelling():
+                raise
+            raise errors.KafkaError("a call was cancelled") from None
 
     async def _live(self) -> None:
         context = self._context
