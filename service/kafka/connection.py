@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -16,11 +16,11 @@ from ..errors import UserError
 from ..settings import Settings
 from ..state.blobs import PART_BYTES
 from .fetching import in_runs
+from .tasks import FAILURES, Work, ended_well
 
 #: aiokafka retries for ever. After this long without progress, a call counts as failed.
 DEADLINE = 20.0
 RECYCLE_AFTER = 2**30  # records; aiokafka's sequence numbers wrap wrongly at 2**31
-FAILURES = (KafkaError, TimeoutError, OSError)
 
 _STRICT_CHECKS = range(80, 95)  # OpenSSL's codes for the checks of X509_V_FLAG_X509_STRICT
 _STRICT_ADVICE = (
@@ -62,7 +62,7 @@ class Connector:
                 await admin.start()
                 yield admin
         finally:
-            await admin.close()
+            await close(admin)
 
     async def why_unreachable(self) -> str | None:
         """aiokafka says only that it cannot bootstrap, so try the first broker directly."""
@@ -124,8 +124,8 @@ async def send_all(
 
 
 async def close(client: Any) -> None:
-    """Stop a producer or a consumer, even with the broker away."""
-    if await _ends_well(client.stop()):
+    """Stop a producer, a consumer or an admin client, even with the broker away."""
+    if not isinstance(client, AIOKafkaAdminClient) and await _ends_well(client.stop()):
         return
     if isinstance(client, AIOKafkaProducer) and client._sender.sender_task:
         client._sender.sender_task.cancel()
@@ -133,12 +133,12 @@ async def close(client: Any) -> None:
     await _ends_well(connections.close())
 
 
-async def _ends_well(closing: Coroutine[Any, Any, None]) -> bool:
+async def _ends_well(closing: Work) -> bool:
     """In a task of its own, since aiokafka may swallow a cancellation, or raise one."""
     task = asyncio.create_task(closing)
     try:
         await asyncio.wait([task], timeout=2)
-        return task.done() and not task.cancelled() and not task.exception()
+        return ended_well(task)
     finally:
         task.cancel()
 

@@ -7,8 +7,9 @@ from typing import Any
 from aiokafka import TopicPartition
 
 from ..status.board import RECENT, Board
-from .connection import DEADLINE, FAILURES, Connector, close, explain
+from .connection import DEADLINE, Connector, close, explain
 from .fetching import fetch, fetch_up_to
+from .tasks import failure_of
 from .topics import Topics
 
 HOMES_KEY = b"homes"
@@ -46,13 +47,14 @@ class Follower:
             self._put(partition, records)
 
     async def run(self) -> None:
+        while error := await failure_of(self._follow()):
+            log.warning("cannot read the published records", extra={"error": explain(error)})
+            await asyncio.sleep(1)
+
+    async def _follow(self) -> None:
         while True:
-            try:
-                for partition, records in (await fetch(self._consumer, 1)).items():
-                    self._put(partition, records)
-            except FAILURES as error:
-                log.warning("cannot read the published records", extra={"error": explain(error)})
-                await asyncio.sleep(1)
+            for partition, records in (await fetch(self._consumer, 1)).items():
+                self._put(partition, records)
 
     async def close(self) -> None:
         await close(self._consumer)

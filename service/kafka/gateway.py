@@ -13,16 +13,8 @@ from ..backend import Submission, settle
 from ..engine.events import Unreadable, decode_all
 from ..engine.records import Reject
 from ..status.metrics import Metrics
-from .connection import (
-    DEADLINE,
-    FAILURES,
-    RECYCLE_AFTER,
-    Connector,
-    Message,
-    close,
-    explain,
-    send_all,
-)
+from .connection import DEADLINE, RECYCLE_AFTER, Connector, Message, close, explain, send_all
+from .tasks import failure_of, run_all
 from .topics import Topics
 
 log = logging.getLogger(__name__)
@@ -52,10 +44,8 @@ class Gateway:
                     part.append((key, raw))
             self._metrics.count({}, submission.rejects)
         failure = None
-        try:
-            await self.send(messages)
-        except* FAILURES as group:
-            failure = f"Kafka did not confirm the events: {explain(group.exceptions[0])}"
+        if error := await failure_of(self.send(messages)):
+            failure = f"Kafka did not confirm the events: {explain(error)}"
             log.warning(failure)
         settle(submissions, failure)
         if failure or self._sent > RECYCLE_AFTER:
@@ -67,12 +57,11 @@ class Gateway:
             async with asyncio.timeout(DEADLINE):
                 await self._producer.start()
         now = time.time()
-        async with asyncio.TaskGroup() as tasks:
-            for (role, partition), part in messages.items():
-                self._sent += len(part)
-                tasks.create_task(
-                    send_all(self._producer, self._topics[role], partition, part, now)
-                )
+        self._sent += sum(map(len, messages.values()))
+        await run_all(
+            send_all(self._producer, self._topics[role], partition, part, now)
+            for (role, partition), part in messages.items()
+        )
 
     async def close(self) -> None:
         if self._producer:

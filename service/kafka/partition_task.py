@@ -11,11 +11,12 @@ from aiokafka import errors
 from ..engine.records import Batch
 from ..errors import UserError
 from ..status.reporter import Reporter
-from .connection import DEADLINE, FAILURES, RECYCLE_AFTER, close, explain
+from .connection import DEADLINE, RECYCLE_AFTER, close, explain
 from .context import Context
 from .follower import STARTED_KEY
 from .inputs import Inputs
 from .restore import COMMITS, StaleState, commit_tag, restore
+from .tasks import failure_of
 from .transaction import Transaction
 
 _REPORT_SECONDS = 0.2  # at least, between two publications of statuses
@@ -47,15 +48,12 @@ class PartitionTask:
         context.metrics.progress.labels(self._number).set_to_current_time()
         try:
             while not self.stopping:
-                try:
-                    await self._live_or_fail()
-                except* _FORBIDDEN as group:
-                    raise UserError(f"Kafka denies access: {group.exceptions[0]}") from None
-                except* FAILURES as group:
-                    error = group.exceptions[0]
+                if error := await failure_of(self._live()):
+                    if isinstance(error, _FORBIDDEN):
+                        raise UserError(f"Kafka denies access: {error}")
                     stale = stale + 1 if isinstance(error, StaleState) else 0
                     if stale > 5:
-                        raise error.args[0] from None
+                        raise error.args[0]
                     context.metrics.failures.inc()
                     self._log(logging.WARNING, "failed; will restore", error=explain(error))
                 if not self.stopping:
@@ -73,15 +71,6 @@ class PartitionTask:
         if self.running:
             self._snapshot_taken.clear()
             await self._snapshot_taken.wait()
-
-    async def _live_or_fail(self) -> None:
-        """A cancellation that nobody asked of this task would end it in silence."""
-        try:
-            await self._live()
-        except asyncio.CancelledError:
-            if not (task := asyncio.current_task()) or task.cancelling():
-                raise
-            raise errors.KafkaError("a call was cancelled") from None
 
     async def _live(self) -> None:
         context = self._context

@@ -15,8 +15,9 @@ from aiokafka.errors import UnknownTopicOrPartitionError
 from aiokafka.structs import OffsetAndMetadata
 
 from ..engine.records import TICK_SECONDS
-from .connection import DEADLINE, FAILURES, Connector, close, explain
+from .connection import DEADLINE, Connector, close, explain
 from .identity import identify
+from .tasks import failure_of
 from .topics import Topics, check_partitions
 
 _READ_TO = "driftarm read to "
@@ -49,12 +50,8 @@ class GroupProgress:
         self._read_ends: dict[TopicPartition, int] = {}  # the last ends, if all was read up to them
 
     async def run(self) -> None:
-        while True:
-            try:
-                await self._follow()
-            except* FAILURES as group:
-                error = explain(group.exceptions[0])
-                log.warning("cannot tell how far the input is read", extra={"error": error})
+        while error := await failure_of(self._follow()):
+            log.warning("cannot tell how far the input is read", extra={"error": explain(error)})
             await asyncio.sleep(TICK_SECONDS)
 
     async def _follow(self) -> None:
@@ -63,7 +60,7 @@ class GroupProgress:
         admin = self._connector.admin_client()
         async with AsyncExitStack() as stack:
             stack.push_async_callback(close, consumer)
-            stack.push_async_callback(admin.close)
+            stack.push_async_callback(close, admin)
             async with asyncio.timeout(DEADLINE):
                 await consumer.start()
                 await admin.start()

@@ -3,8 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 from aiokafka import AIOKafkaProducer
 from msgspec import json, msgpack
@@ -13,6 +12,7 @@ from ...client.allocation import Allocation, Choice
 from .. import limits
 from ..engine.records import Batch, Deleted, Misrouted, Output, Reject
 from .connection import DEADLINE, Committed, Message, send_all
+from .tasks import Work, run_all
 from .topics import Topics
 
 _ROLES = {Choice: "choices", Allocation: "allocations", Deleted: "allocations", Reject: "rejects"}
@@ -60,7 +60,7 @@ class Transaction:
         self,
         producer: AIOKafkaProducer,
         offsets: Committed,
-        check: Callable[[], Coroutine[Any, Any, None]],
+        check: Callable[[], Work],
     ) -> None:
         """`check` runs beside the sends, and may stop the commit. After any exception the outcome
         is unknown: drop the producer, and restore."""
@@ -77,10 +77,8 @@ class Transaction:
                 await producer.send_offsets_to_transaction(offsets, topics.prefix)
 
         await producer.begin_transaction()
-        async with asyncio.TaskGroup() as tasks:
-            for topic, partition, messages in sends:
-                tasks.create_task(send_all(producer, topic, partition, messages, now))
-            tasks.create_task(send_offsets())
-            tasks.create_task(check())
+        await run_all(
+            [*(send_all(producer, *send, now) for send in sends), send_offsets(), check()]
+        )
         async with asyncio.timeout(DEADLINE):
             await producer.commit_transaction()

@@ -15,12 +15,13 @@ from ..backend import Backend
 from ..engine.definition import Definition
 from ..errors import UserError
 from ..settings import Settings
-from .connection import DEADLINE, FAILURES, Connector, close, explain, hush_dropped_clients
+from .connection import DEADLINE, Connector, close, explain, hush_dropped_clients
 from .context import Context
 from .follower import HOMES_KEY, Follower
 from .gateway import Gateway
 from .partition_task import PartitionTask
 from .progress import GroupProgress
+from .tasks import failure_of
 from .topics import check_partitions, prepare_topics
 
 _STARTING_SECONDS = 30.0
@@ -64,7 +65,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         """A cluster that has answered gets some patience: one of its brokers may have just died."""
         asyncio.get_running_loop().set_exception_handler(hush_dropped_clients)
         began = time.monotonic()
-        while error := await self._connect():
+        while error := await failure_of(self._connect()):
             await self._disconnect()
             if not self._answered or time.monotonic() - began > _STARTING_SECONDS:
                 reason = await self._connector.why_unreachable() or explain(error)
@@ -73,24 +74,19 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
             log.warning("cannot start yet", extra={"error": explain(error)})
             await asyncio.sleep(1)
 
-    async def _connect(self) -> BaseException | None:
-        """Returns the failure, if there is one."""
-        settings, connector, failure = self._settings, self._connector, None
-        try:
-            async with connector.admin() as admin:
-                self._answered = True
-                self._topics = await prepare_topics(admin, settings.prefix, settings.partitions)
-            self._follower = Follower(connector, self._topics, self.board)
-            self._gateway = Gateway(connector, self._topics, self.metrics)
-            self._closers = [self._follower.close, self._gateway.close]
-            await self._follower.catch_up()
-            self._topics.homes = self._follower.homes or self._topics.homes
-            check_partitions(self._topics)
-            if not self._follower.homes:
-                await self._gateway.send({("status", 0): [(HOMES_KEY, b"%d" % self._topics.homes)]})
-        except* FAILURES as group:
-            failure = group.exceptions[0]
-        return failure
+    async def _connect(self) -> None:
+        settings, connector = self._settings, self._connector
+        async with connector.admin() as admin:
+            self._answered = True
+            self._topics = await prepare_topics(admin, settings.prefix, settings.partitions)
+        self._follower = Follower(connector, self._topics, self.board)
+        self._gateway = Gateway(connector, self._topics, self.metrics)
+        self._closers = [self._follower.close, self._gateway.close]
+        await self._follower.catch_up()
+        self._topics.homes = self._follower.homes or self._topics.homes
+        check_partitions(self._topics)
+        if not self._follower.homes:
+            await self._gateway.send({("status", 0): [(HOMES_KEY, b"%d" % self._topics.homes)]})
 
     async def _disconnect(self) -> None:
         closers, self._closers = self._closers, []
@@ -149,16 +145,15 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
 
     async def _stay(self) -> None:
         """Join the group, and poll so that it keeps this member."""
-        try:
-            await self._member.start()
-        except FAILURES as error:
-            raise UserError(f"cannot join the consumer group: {explain(error)}") from None
+        if error := await failure_of(self._member.start()):
+            raise UserError(f"cannot join the consumer group: {explain(error)}")
         self._member.subscribe([self._topics["events"]], listener=self)
+        while error := await failure_of(self._poll()):
+            if isinstance(error, GroupAuthorizationFailedError | InvalidSessionTimeoutError):
+                raise UserError(f"cannot join the consumer group: {error}")
+            log.warning("the consumer group failed", extra={"error": explain(error)})
+            await asyncio.sleep(1)
+
+    async def _poll(self) -> None:
         while True:
-            try:
-                await self._member.getmany(timeout_ms=1000)
-            except (GroupAuthorizationFailedError, InvalidSessionTimeoutError) as error:
-                raise UserError(f"cannot join the consumer group: {error}") from None
-            except FAILURES as error:
-                log.warning("the consumer group failed", extra={"error": explain(error)})
-                await asyncio.sleep(1)
+            await self._member.getmany(timeout_ms=1000)
