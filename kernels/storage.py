@@ -75,13 +75,13 @@ def load(record: type[Record], stored: StoredTable) -> Any:
         as_bytes(rows)[:] = np.frombuffer(stored.data, np.uint8)
         return rows
     rows = table(record, *stored.shape)
-    source, target = columns_of(stored), rows.view(_flat_dtype(schema))
+    source, target = _columns_of(stored), rows.view(_flat_dtype(schema))
     for name in _carried_fields(record, stored.schema):
         target[name] = source[name]
     return rows
 
 
-def columns_of(stored: StoredTable) -> Any:
+def _columns_of(stored: StoredTable) -> Any:
     """The rows as their own schema describes them, with dotted names for nested fields."""
     return np.frombuffer(stored.data, _flat_dtype(stored.schema)).reshape(stored.shape)
 

@@ -4,7 +4,7 @@ import math
 
 from msgspec.structs import replace
 
-from ...client.allocation import NoEligibleArm
+from ...client.allocation import Choice, NoEligibleArm
 from ...kernels.jit import Direct
 from .. import limits
 from ..join import windows
@@ -69,7 +69,7 @@ class Experiment:
             arm = self._slot(event.arm)
         holdout = event.holdout is True
         if event.id is not None:
-            join, time = self._advance_join(ts, arrival)
+            join, time, _ = self._advance_join(ts, arrival)
             seen = join.note_seen(event.id, ts, time)
             if seen == windows.REPEAT:
                 learner.counts.add("repeats")
@@ -87,41 +87,49 @@ class Experiment:
             choice = chooser.draw(id, unit, event.eligible, ts)
         except NoEligibleArm as error:
             raise Refusal("unknown_arm", f"{error}; {_DECLARE}") from None
-        join, time = self._advance_join(ts, arrival)
+        join, time, _ = self._advance_join(ts, arrival)
         if (newer := allocations.chooser) and newer is not chooser:  # windows have just closed
             choice = newer.draw(id, unit, event.eligible, ts)
-        arm, id_hash = learner.arms.slots[choice.arm], hash_id(id)
+        arm = learner.arms.slots[choice.arm]
         logged = (choice.propensity, choice.version, choice.holdout)
-        actions = _count_served.run(
-            learner.parts, join.tables, id_hash, ts, time, self.window, arm, *logged
-        )
-        if actions == counting.REPEAT:
-            first = join.served(id_hash)
-            choice = replace(
-                choice,
-                arm=learner.arms.names[first.arm] or choice.arm,
-                propensity=first.propensity or choice.propensity,
-                version=first.version or choice.version,
-                holdout=first.holdout,
-            )
-        self._out.append(choice)
-        if actions:
-            self._act(actions, arm, ts)
-        if join.early and id_hash in join.early.by_choice:
-            joining.take_early(join, self.learner, self.timing, self._out, id_hash, time)
+        self._serve(join, hash_id(id), ts, time, arm, logged, choice)
 
     def expose(self, event: Exposure, ts: float, arrival: float | None) -> None:
         arm = self._slot(event.arm)
-        join, time = self._advance_join(ts, arrival)
+        join, time, _ = self._advance_join(ts, arrival)
         logged = (event.propensity or 0.0, event.version or 0, bool(event.holdout))
-        parts, id_hash = self.learner.parts, hash_id(event.id)
+        self._serve(join, hash_id(event.id), ts, time, arm, logged, None)
+
+    def _serve(
+        self,
+        join: Join,
+        id_hash: int,
+        ts: float,
+        time: float,
+        arm: int,
+        logged: tuple[float, int, bool],
+        choice: Choice | None,
+    ) -> None:
+        """Count one showing of an arm. A `choice` is published before the records it causes."""
+        learner = self.learner
         actions = _count_served.run(
-            parts, join.tables, id_hash, ts, time, self.window, arm, *logged
+            learner.parts, join.tables, id_hash, ts, time, self.window, arm, *logged
         )
+        if choice:
+            if actions == counting.REPEAT:
+                first = join.served(id_hash)
+                choice = replace(
+                    choice,
+                    arm=learner.arms.names[first.arm] or choice.arm,
+                    propensity=first.propensity or choice.propensity,
+                    version=first.version or choice.version,
+                    holdout=first.holdout,
+                )
+            self._out.append(choice)
         if actions:
             self._act(actions, arm, ts)
         if join.early and id_hash in join.early.by_choice:
-            joining.take_early(join, self.learner, self.timing, self._out, id_hash, time)
+            joining.take_early(join, learner, self.timing, self._out, id_hash, time)
 
     def reset(self, event: Reset, ts: float) -> None:
         self.failure = None
@@ -167,7 +175,8 @@ class Experiment:
         """No more rewards will come for the choices so far."""
         if self.join and self.window:
             closing.finish(self.join, self.learner, self.timing, self._out)
-        self.learner.conclude()
+        else:
+            self.learner.conclude()
         self.learner.publish_deferred()
 
     def _known_slot(self, arm: Name) -> int:
@@ -193,15 +202,16 @@ class Experiment:
     def _join_reward(self, event: Reward, ts: float, arrival: float | None) -> None:
         if event.choice is None or event.trials != 1:
             raise self._wrong_form(event)
-        join, time = self._advance_join(ts, arrival, is_reward=True)
-        arrival = math.inf if arrival is None else max(arrival, self._cursor.read_after)
+        join, time, arrival = self._advance_join(ts, arrival, is_reward=True)
+        arrival = math.inf if arrival is None else arrival
         reward = JoinedReward(event.choice, ts, arrival, time, float(event.reward))
         joining.take_reward(join, self.learner, self.timing, self._out, self._cursor, reward)
 
     def _advance_join(
         self, ts: float, arrival: float | None, is_reward: bool = False
-    ) -> tuple[Join, float]:
-        """Bring the join to the event's time, and reserve an entry."""
+    ) -> tuple[Join, float, float | None]:
+        """Bring the join to the event's time, and reserve an entry. Also returns that time, and
+        the arrival, which cannot lie before the latest tick."""
         join, cursor = self.join or self._start_join(), self._cursor
         if arrival is not None and arrival < cursor.read_after:
             arrival = cursor.read_after
@@ -215,7 +225,7 @@ class Experiment:
         if (time >= watermark.reached + 1.0 and watermark.advance()) or was_awaited:
             closing.catch_up(join, self.learner, self.timing, self._out)
         join.reserve()
-        return join, time
+        return join, time, arrival
 
     def _start_join(self) -> Join:
         join = self.join = Join()
