@@ -41,13 +41,14 @@ class Experiment:
     def define(self, definition: Definition, ts: float) -> None:
         learner = self.learner
         check_size(definition, len(learner.arms.slots.keys() | (definition.arms or ())))
-        if self.join and bool(definition.reward_window) != bool(self.window):
-            self.finish()
-            if learner.policy:
-                learner.policy.write_off_pending()
-        learner.conclude()
-        self._read(definition)
-        learner.define(definition, ts, self.join)
+        with learner.allocations.rationed():
+            if self.join and bool(definition.reward_window) != bool(self.window):
+                self._settle()
+                if learner.policy:
+                    learner.policy.write_off_pending()
+            learner.conclude()
+            self._read(definition)
+            learner.define(definition, ts, self.join)
 
     def _read(self, definition: Definition) -> None:
         self.low, self.high = definition.algorithms.accepted
@@ -133,13 +134,16 @@ class Experiment:
 
     def reset(self, event: Reset, ts: float) -> None:
         self.failure = None
-        slots = self.learner.reset(None if event.arm is None else self._known_slot(event.arm), ts)
+        arm = None if event.arm is None else self._known_slot(event.arm)
+        with self.learner.allocations.rationed():
+            slots = self.learner.reset(arm, ts)
         if self.join:
             self.join.reset(slots)
 
     def fail(self, error: Exception) -> None:
         """Stop until a reset. The error may have left tables half changed, so they start anew."""
         self.failure = repr(error)[:200]
+        self.learner.allocations.end_burst()
         self.learner.rebuild()
         self._read(self.learner.definition)
         if self.join:
@@ -153,7 +157,7 @@ class Experiment:
     def next_tick(self) -> float:
         """The earliest `until` at which a tick changes something."""
         join, learner = self.join, self.learner
-        if learner.deferred:
+        if learner.deferred or learner.allocations.burst.is_holding:
             return 0.0
         idle = math.inf if self.window else learner.monitor.idle_deadline
         return min(idle, closing.next_tick(join, learner, self.timing)) if join else idle
@@ -166,12 +170,18 @@ class Experiment:
         if not self.window and monitor.is_attributing and monitor.pass_idle(until):
             self.learner.conclude()
         self.learner.publish_deferred()
+        self.learner.allocations.end_burst()
 
     def resume(self, stopped: float, now: float) -> None:
         if self.join:
             self.join.watermark.resume(stopped, now)
 
     def finish(self) -> None:
+        """At the end of a file."""
+        self._settle()
+        self.learner.allocations.end_burst()
+
+    def _settle(self) -> None:
         """No more rewards will come for the choices so far."""
         if self.join and self.window:
             closing.finish(self.join, self.learner, self.timing, self._out)

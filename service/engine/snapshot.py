@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ...kernels.storage import Codec
 from ..join.join import Join, Segment, StoredJoin
+from .allocating import Burst
 from .definition import Definition
 from .experiment import Experiment
 from .learner import Learner, StoredLearner
@@ -20,15 +21,15 @@ class _Snapshot(Struct):
     learner: StoredLearner
     join: StoredJoin | None
     failure: str | None = None
+    burst: Burst = field(default_factory=Burst)
 
 
 def save(experiment: Experiment, codec: Codec) -> dict[str, bytes | None]:
     """The keys that have changed since the last save. None removes one."""
     learner = experiment.learner
     join, segments = experiment.join.store() if experiment.join else (None, {})
-    snapshot = _Snapshot(
-        learner.definition.model_dump_json(), learner.store(), join, experiment.failure
-    )
+    definition, burst = learner.definition.model_dump_json(), learner.allocations.burst
+    snapshot = _Snapshot(definition, learner.store(), join, experiment.failure, burst)
     changes = {
         _segment_key(learner.name, number): segment and codec.encode(segment)
         for number, segment in segments.items()
@@ -54,7 +55,7 @@ def load(
     snapshot = codec.decode(stored[EXPERIMENT + name], _Snapshot)
     learner = Learner(name, _definition(snapshot.definition), out, snapshot.learner)
     experiment = Experiment(learner, out, cursor)
-    experiment.failure = snapshot.failure
+    experiment.failure, learner.allocations.burst = snapshot.failure, snapshot.burst
     if snapshot.join:
         experiment.join = Join()
         experiment.join.load(

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from driftarm.detectors import DETECTORS
 from driftarm.policies import POLICIES
-from driftarm.service.engine import definition
+from driftarm.service.engine import allocating, definition
 from driftarm.service.engine.records import Reject, Tick
 from driftarm.service.errors import UserError
 from driftarm.service.join import join
@@ -92,6 +92,7 @@ def test_any_cut_and_any_restore_give_the_same_result(seed, cuts, live):
     steps = list(traffic(seed, 1200))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(join, "SEGMENT", 16)
+        patch.setattr(allocating, "_BURST_WEIGHTS", 3)
         assert run(steps, cuts, random.Random(seed), live) == run(steps, set(), None, live)
 
 

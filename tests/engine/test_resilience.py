@@ -135,6 +135,42 @@ def test_counts_for_many_arms_publish_few_allocations_and_the_last_is_current():
     assert rig.all("allocation")[-1]["recommended"] == "5"
 
 
+@pytest.mark.parametrize(
+    "flood",
+    [
+        lambda n: [{"type": "reset", "arm": n}],
+        lambda n: [{"type": "configure", "seed": n}, {"type": "choose", "id": n}],
+        lambda n: [{"type": "configure", "mode": ("monitor", "bandit")[n % 2]}],
+        lambda n: [{"type": "configure", "reward_window": (5, None)[n % 2]}],
+    ],
+    ids=["reset", "seed", "mode", "window"],
+)
+def test_a_flood_of_changes_to_many_arms_publishes_few_allocations_and_then_the_last(flood):
+    rig = Rig(arms=list(range(1000)))
+    rig.send(*({"arm": n, "trials": 1000, "reward": n % 50} for n in range(1000)))
+    rig.send({"type": "choose", "id": "first"})
+    events = [event for n in range(300) for event in flood(n)]
+    events = batch(events, arrivals=[T0] * len(events))
+    tracemalloc.start()
+    outputs = rig.engine.process(events)
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    published = of_type(msgspec.to_builtins(outputs), "allocation")
+    assert (1 <= len(published) <= 5, kept < 5e6) == (True, True), kept
+    [choice] = rig.send({"type": "choose", "id": "last"})
+    assert rig.engine.next_tick == 0
+    [allocation] = of_type(rig.idle(1), "allocation")
+    assert allocation["version"] == choice["version"] > published[-1]["version"]
+    assert of_type(rig.send({"type": "configure", "seed": 999}), "allocation")
+
+
+def test_changes_among_ordinary_traffic_are_published_at_once_also_in_a_file():
+    rig = Rig(arms=list(range(1000)))
+    for seed in range(1, 20):
+        assert of_type(rig.send({"type": "configure", "seed": seed}), "allocation")
+        rig.send(*({"arm": n, "trials": 10_000, "reward": 200 + seed} for n in range(200)))
+
+
 def test_detectors_that_need_much_memory_have_fewer_streams():
     rig = Rig(mode="monitor", detector="m-test:w=10000")
     rig.send(*({"arm": n, "reward": 0} for n in range(10_000)))
