@@ -16,9 +16,9 @@ from ..refusals import Source
 from .connection import DEADLINE, Committed
 from .context import Context
 from .fetching import fetch, set_broker_wait
-from .identity import TopicReplaced, identify
+from .identity import TopicReplaced
 from .progress import Reading, read_to_tag
-from .topics import check_partitions
+from .topics import look_up_input
 
 _UNTIL, _TOPIC_ID = "until", "events id"  # in the marks: the latest tick, and the input topic's id
 
@@ -46,7 +46,7 @@ class Inputs:
         self._context, self._topics = context, context.topics
         self._consumer, self._client, self._home, self._marks = consumer, client, home, marks
         self._partitions: dict[TopicPartition, str] = {}  # with their keys in `marks`
-        self._count = self._topics.partitions["events"]
+        self._count = 0  # of the input's partitions, when they were last assigned
         self._forwarded = TopicPartition(self._topics["forwarded"], home)
         self._record_times: dict[TopicPartition, float] = {}  # up to which each has been read
         self._progressed: dict[TopicPartition, float] = {}  # when each last moved, or was done
@@ -55,13 +55,20 @@ class Inputs:
         self._until = float(marks.get(_UNTIL, 0))
 
     async def open(self, committed: Committed) -> None:
-        topics, marks = self._topics, self._marks
-        async with asyncio.timeout(DEADLINE):
-            topic_id, self._count = await identify(self._client, topics["events"])
-        topics.partitions["events"] = self._count
-        check_partitions(topics)
-        if marks.setdefault(_TOPIC_ID, topic_id) != topic_id:
+        topic_id = await self._look_up()
+        if self._marks.setdefault(_TOPIC_ID, topic_id) != topic_id:
             self._follow_new_topic(topic_id, committed)
+        await self._assign(committed)
+
+    async def _look_up(self) -> int:
+        """Returns the input topic's id."""
+        async with asyncio.timeout(DEADLINE):
+            await look_up_input(self._client, self._topics)
+        return self._topics.input_id
+
+    async def _assign(self, committed: Committed) -> None:
+        topics, marks = self._topics, self._marks
+        self._count = topics.partitions["events"]
         wanted = [("events", p) for p in range(self._home, self._count, topics.homes)]
         wanted.append(("forwarded", self._home))
         self._partitions = {TopicPartition(topics[role], p): f"{role}/{p}" for role, p in wanted}
@@ -103,15 +110,18 @@ class Inputs:
 
     async def check_topic(self) -> None:
         """Before each commit: what was read must be from the topic that the offsets are in."""
-        async with asyncio.timeout(DEADLINE):
-            found = await identify(self._client, self._topics["events"])
-        if found.id != self._marks[_TOPIC_ID]:
+        self._expect_topic(await self._look_up())
+
+    def _expect_topic(self, topic_id: int) -> None:
+        """A new topic is followed only after a restore, which drops all that told of the old."""
+        if topic_id != self._marks[_TOPIC_ID]:
             raise TopicReplaced(self._topics["events"])
 
     async def poll(self) -> list[Batch]:
         consumer = self._consumer
+        self._expect_topic(self._topics.input_id)  # a fetch shows nothing if the ends are the same
         if self._topics.partitions["events"] != self._count:
-            await self.open({})
+            await self._assign({})
         is_idle = time.time() > self._fetched_at + _IDLE_AFTER
         set_broker_wait(consumer, _IDLE_WAIT if is_idle else 0.1)
         try:

@@ -16,9 +16,8 @@ from aiokafka.structs import OffsetAndMetadata
 
 from ..engine.records import TICK_SECONDS
 from .connection import DEADLINE, Connector, close, explain
-from .identity import identify
 from .tasks import failure_of
-from .topics import Topics, check_partitions
+from .topics import Topics, look_up_input
 
 _READ_TO = "driftarm read to "
 
@@ -72,7 +71,7 @@ class GroupProgress:
     async def _take_reading(self, consumer: Any, admin: Any) -> Reading:
         """The order matters: each answer must be newer than the one before."""
         topics, now = self._topics, time.time()
-        await self._count_partitions(admin._client)
+        await self._watch_input(admin._client)
         ends = await consumer.end_offsets(self._partitions("events", topics.partitions["events"]))
         if self.reading and ends == self._read_ends:  # nothing has come since all was read
             self._read_to = dict.fromkeys(ends, now)
@@ -86,18 +85,16 @@ class GroupProgress:
         self._read_ends = ends if until == now else {}
         return Reading(until, forwarded)
 
-    async def _count_partitions(self, client: Any) -> None:
-        """An operator may add some. A topic that is made anew may have too few."""
+    async def _watch_input(self, client: Any) -> None:
         try:
-            found = await identify(client, self._topics["events"])
+            await look_up_input(client, self._topics)
         except UnknownTopicOrPartitionError:
             self.input_is_missing = True
             raise
         self.input_is_missing = False
-        if found.id != self._topic_id:
-            self._topic_id, self._awaited, self._read_to, self._read_ends = found.id, {}, {}, {}
-        self._topics.partitions["events"] = found.partitions
-        check_partitions(self._topics)
+        if self._topics.input_id != self._topic_id:
+            self._topic_id = self._topics.input_id
+            self._awaited, self._read_to, self._read_ends = {}, {}, {}
 
     def _known_time(
         self, at: TopicPartition, end: _End, committed: OffsetAndMetadata | None

@@ -20,6 +20,7 @@ from aiokafka.partitioner import murmur2
 
 from ..errors import UserError
 from .coordinators import check_coordinators
+from .identity import identify
 
 # Small segments, so that what compaction cannot reach yet stays quick to read.
 _COMPACTED = {
@@ -49,6 +50,7 @@ class Topics:
     prefix: str
     partitions: dict[str, int]  # by role
     homes: int  # the partitions that hold experiments; fixed at the first start
+    input_id: int = 0  # as last seen
 
     def __getitem__(self, role: str) -> str:
         return f"{self.prefix}.{role}"
@@ -73,6 +75,13 @@ async def prepare_topics(admin: AIOKafkaAdminClient, prefix: str, partitions: in
     topics.homes = min(topics.partitions["state"], topics.partitions["events"])
     await _check_settings(admin, topics)
     return topics
+
+
+async def look_up_input(client: Any, topics: Topics) -> None:
+    """Note the input's id and its partitions. An operator may add some, and a topic that is made
+    anew may have too few."""
+    topics.input_id, topics.partitions["events"] = await identify(client, topics["events"])
+    check_partitions(topics)
 
 
 def check_partitions(topics: Topics) -> None:

@@ -38,9 +38,11 @@ def jars():
 
 class Cluster:
     """`secure` holds the properties of a second listener, SECURE, on `secure_port`.
-    The properties named in `unset` keep Kafka's defaults."""
+    The properties named in `unset` keep Kafka's defaults, and those in `extra` are added."""
 
-    def __init__(self, folder, nodes=1, secure=None, format_options=(), java=JAVA, unset=()):
+    def __init__(
+        self, folder, nodes=1, secure=None, format_options=(), java=JAVA, unset=(), extra=None
+    ):
         self._java, self._folder = [*java, "-cp", jars()], folder
         self.ports = [free_port() for _ in range(nodes)]
         self.secure_port = free_port()
@@ -74,6 +76,7 @@ class Cluster:
                 "log.cleaner.backoff.ms": 200,
                 "log.cleaner.dedupe.buffer.size": 16 << 20,
                 **(secure or {}),
+                **(extra or {}),
             }
             properties = {key: value for key, value in properties.items() if key not in unset}
             file = folder / f"{node}.properties"

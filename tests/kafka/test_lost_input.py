@@ -1,12 +1,25 @@
 """No input is lost or counted again in silence when topics and offsets are tampered with."""
 
+import json
+import signal
 import time
 from contextlib import suppress
 
+import pytest
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from tests.harness import until
+from tests.kafka.broker import Cluster
+from tests.kafka.deployment import Deployment
 from tests.kafka.test_restore import CLICK, CONFIG, stopped_after_one_click
+
+
+@pytest.fixture(scope="module")
+def strict_broker(tmp_path_factory):
+    """One that makes no topic by itself."""
+    extra = {"auto.create.topics.enable": "false"}
+    with Cluster(tmp_path_factory.mktemp("kafka"), extra=extra) as cluster:
+        yield cluster.address
 
 
 def delete(kafka, role):
@@ -41,6 +54,51 @@ def test_a_running_worker_stops_when_its_input_comes_back_with_too_few_partition
     worker = kafka.worker(CONFIG).ready()
     make_anew(kafka, "events")
     assert "has 1 partitions, and needs 3" in worker.failure()
+
+
+def click_in_each(kafka, partitions, times):
+    producer = kafka.producer()
+    for partition in [*range(partitions)] * times:
+        producer.produce(kafka["events"], json.dumps(CLICK), partition=partition)
+    assert producer.flush(60) == 0
+
+
+def test_a_worker_is_not_ready_while_its_input_is_missing(strict_broker, services):
+    kafka = Deployment(strict_broker, services)
+    worker = kafka.worker(CONFIG).ready()
+    delete(kafka, "events")
+    until(lambda: not worker.is_ready(), 10)
+    for _ in range(24):  # by then the group has taken all its partitions away
+        time.sleep(0.5)
+        assert worker.http.get("/readyz").status_code == 503
+    kafka.create("events", 3)
+    worker.ready().send(CLICK)
+    until(lambda: worker.trials("home") == 1, 30)
+
+
+@pytest.mark.parametrize(("count", "clicks"), [(2, 2), (3, 2), (4, 5)])
+def test_a_running_worker_follows_an_input_that_is_made_anew(
+    strict_broker, services, count, clicks
+):
+    """The worker sleeps through the change, so that it never finds the topic missing. With two clicks
+    the new partitions end just where the old ones did, so that no fetch shows it either."""
+    kafka = Deployment(strict_broker, services, session_timeout=30)
+    kafka.create("state", 1, {"cleanup.policy": "compact"})
+    worker = kafka.worker(CONFIG, partitions=3).ready()
+    click_in_each(kafka, 3, 2)
+    until(lambda: worker.trials("home") == 6)
+    worker.process.send_signal(signal.SIGSTOP)
+    delete(kafka, "events")
+    kafka.create("events", count)
+    click_in_each(kafka, count, clicks)
+    worker.process.send_signal(signal.SIGCONT)
+    resumed = time.time()
+    until(lambda: worker.trials("home") == 6 + count * clicks, 30)
+    progress = "driftarm_last_progress_timestamp_seconds"
+    until(lambda: (worker.metric(progress) or 0) > resumed + 5, 30)
+    assert (worker.trials("home"), worker.is_ready()) == (6 + count * clicks, True)
+    lost = [(reject["cause"], reject["source"]) for reject in kafka.records("rejects")]
+    assert sorted(lost, key=str) == [("lost", {"partition": n, "offset": 2}) for n in range(3)]
 
 
 def test_a_deleted_state_topic_is_no_fresh_start_once_the_offsets_have_expired(kafka):
