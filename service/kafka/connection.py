@@ -84,6 +84,7 @@ class Connector:
             "isolation_level": "read_committed",
             "value_deserializer": in_runs,
             "fetch_max_wait_ms": 100,
+            "consumer_timeout_ms": 2000,  # how often its fetcher wakes with no cause
             "max_partition_fetch_bytes": 2 * 1024 * 1024,
         }
         return AIOKafkaConsumer(**self._common | defaults | options)
