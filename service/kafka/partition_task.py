@@ -20,7 +20,7 @@ from .tasks import failure_of
 from .transaction import Transaction
 
 _REPORT_SECONDS = 0.2  # at least, between two publications of statuses
-_REPORT_SHARE = 0.05  # of a busy worker's time, at most
+_REPORT_SHARE = 0.05  # of a core, at most
 # A commit costs as much as a thousand events. So they are spaced, unless choices are asked for.
 _COMMIT_SECONDS, _HURRY_SECONDS = 0.1, 60.0
 _FORBIDDEN = (
@@ -122,7 +122,9 @@ class PartitionTask:
             self._process(transaction, batches, until)
         lag, now = inputs.lag(), time.monotonic()
         due = bool(inputs.losses) or inputs.offsets() != before or transaction.has_ticked
-        pause = _REPORT_SECONDS if lag == 0 and not batches else self._report_pause
+        # A task with a backlog shares the time for reports with all the others.
+        sharers = 1 if lag == 0 and not batches else self._context.task_count()
+        pause = max(_REPORT_SECONDS, self._report_cost * sharers / _REPORT_SHARE)
         report = now - self._reported >= pause
         snapshot = not self._snapshot_taken.is_set()
         if due or snapshot or (report and journal.unreported):
@@ -163,16 +165,14 @@ class PartitionTask:
 
     def _report(self, transaction: Transaction, everything: bool) -> None:
         """A deletion cannot wait: after a restore, nothing would remember it."""
-        unreported, began = self._journal.unreported, time.monotonic()
+        unreported, began = self._journal.unreported, time.thread_time()
         names = (
             set(unreported) if everything else unreported - self._journal.engine.experiments.keys()
         )
         transaction.store("status", self._reporter.report(names))
         unreported -= names
         if everything:
-            self._reported = time.monotonic()
-            busy = (self._reported - began) * self._context.task_count()
-            self._report_pause = max(_REPORT_SECONDS, busy / _REPORT_SHARE)
+            self._reported, self._report_cost = time.monotonic(), time.thread_time() - began
 
     def _log(self, level: int, message: str, **fields: Any) -> None:
         log.log(level, message, extra={"partition": self._number, **fields})

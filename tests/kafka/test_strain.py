@@ -73,8 +73,24 @@ def test_an_idle_worker_with_many_open_windows_does_next_to_nothing(kafka):
         return sum(len(m.value() or b"") for role in roles for m in kafka.messages(role))
 
     before, cpu, began = written(), worker.cpu_seconds(), time.monotonic()
-    time.sleep(10)
+    time.sleep(60)  # each partition stores its clock once a minute
     share = (worker.cpu_seconds() - cpu) / (time.monotonic() - began)
-    rate = (written() - before) / 10
+    rate = (written() - before) / 60
     print(f"idle: {share:.1%} of a core, {rate:.0f} bytes a second")
-    assert (rate < 10_000, share < 0.04) == (True, True)  # twice the aim, for slow machines
+    assert (rate < 10_000, share < 0.02) == (True, True)
+
+
+def test_a_trickle_of_events_to_a_large_monitor_costs_little(kafka):
+    """Each status walks all streams, so a worker must space them though it has time to spare."""
+    worker = kafka.worker('[experiments.wide]\nmode = "monitor"\n', partitions=1).ready()
+    events = [{"experiment": "wide", "arm": n, "reward": 0} for n in range(100_000)]
+    kafka.send(events)
+    until(lambda: worker.trials("wide") == len(events))
+    producer, cpu, began = kafka.producer(), worker.cpu_seconds(), time.monotonic()
+    for event in events[:30]:
+        kafka.send([event], producer=producer)
+        time.sleep(1)
+    share = (worker.cpu_seconds() - cpu) / (time.monotonic() - began)
+    print(f"one event a second: {share:.1%} of a core")
+    until(lambda: worker.trials("wide") == len(events) + 30)
+    assert share < 0.09
