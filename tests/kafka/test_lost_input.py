@@ -80,8 +80,8 @@ def test_a_worker_is_not_ready_while_its_input_is_missing(strict_broker, service
 def test_a_running_worker_follows_an_input_that_is_made_anew(
     strict_broker, services, count, clicks
 ):
-    """The worker sleeps through the change, so that it never finds the topic missing. With two clicks
-    the new partitions end just where the old ones did, so that no fetch shows it either."""
+    """The worker sleeps through the change, so that it never finds the topic missing. With two
+    clicks the new partitions end where the old ones did, so that no fetch shows it either."""
     kafka = Deployment(strict_broker, services, session_timeout=30)
     kafka.create("state", 1, {"cleanup.policy": "compact"})
     worker = kafka.worker(CONFIG, partitions=3).ready()
