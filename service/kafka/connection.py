@@ -10,6 +10,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import KafkaError
+from aiokafka.producer.message_accumulator import MessageBatch
 from aiokafka.structs import OffsetAndMetadata, TopicPartition
 
 from ..errors import UserError
@@ -145,8 +146,11 @@ async def _ends_well(closing: Work) -> bool:
 
 
 def hush_dropped_clients(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """A failed producer leaves futures behind, each with the error that was already reported."""
-    if not isinstance(context.get("exception"), KafkaError):
+    """A failed producer leaves futures behind, each with the error that was already reported.
+    A request of its own that is still under way then misses the batch that it would retry."""
+    error = context.get("exception")
+    misses_batch = isinstance(error, KeyError) and MessageBatch in map(type, error.args)
+    if not (isinstance(error, KafkaError) or misses_batch):
         loop.default_exception_handler(context)
 
 

@@ -7,6 +7,7 @@ from unittest.mock import AsyncMock, MagicMock
 
 import pytest
 from aiokafka.errors import KafkaError
+from aiokafka.producer.message_accumulator import MessageBatch
 
 from driftarm.service.kafka import connection, tasks
 from driftarm.service.kafka.follower import Follower
@@ -92,3 +93,11 @@ def test_an_admin_client_that_does_not_close_is_given_up(monkeypatch):
     began = time.monotonic()
     asyncio.run(run())
     assert time.monotonic() - began < 10
+
+
+def test_only_the_leftovers_of_a_failed_producer_are_kept_out_of_the_log():
+    loop, bug = MagicMock(), {"exception": KeyError("a bug")}
+    leftovers = [KafkaError(), KeyError(object.__new__(MessageBatch))]
+    for context in [*({"exception": error} for error in leftovers), bug]:
+        connection.hush_dropped_clients(loop, context)
+    loop.default_exception_handler.assert_called_once_with(bug)
