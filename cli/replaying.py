@@ -36,7 +36,7 @@ def replay(
         from ..lab.tables.samples import Reading
 
         wanted = {"value": reward or "reward", "stream": arm, "time": time, "trials": trials}
-        reading = Reading(wanted, _DEFAULT_COLUMNS, rates, decimal, date_order)
+        reading = Reading(wanted, _DEFAULT_COLUMNS, rates, decimal, date_order, any_trials=True)
         _replay_table(file, reading, definitions, experiment)
     else:
         _replay_events(file, definitions)

@@ -20,6 +20,7 @@ from . import DETECTORS
 from .detector import Detector
 from .interface import Algorithm, Detection, Observation, Settings, State
 from .spec import one_of
+from .thresholds import least_shift
 
 
 def code_of(name: str) -> int:
@@ -75,6 +76,12 @@ def carry_over(old: Bank, empty: Bank) -> Bank | None:
 def clear(bank: Bank, stream: int) -> None:
     """Also forget what a restart keeps."""
     bank.states[stream] = as_bytes(table(_algorithm(bank).state, 1))
+
+
+def progress(bank: Bank) -> tuple[Any, Any]:
+    """Each stream's `position`, and its `Dispersion`."""
+    states = _typed(_algorithm(bank).state, bank.states)[:, 0]
+    return states["start"] + states["trials"], states["dispersion"]
 
 
 def store(bank: Bank) -> StoredBank:
@@ -172,7 +179,8 @@ def _adapt(algorithm: Algorithm, name: str) -> _Kernels:
         if found is None:
             return None
         restart(bank, stream, 0.0)
-        return found if abs(found.after - found.before) >= settings.min_shift else None
+        is_large = abs(found.after - found.before) >= least_shift(settings, found.before)
+        return found if is_large else None
 
     @closure(f"scan_{name}")
     def scan(bank: Bank, stream: int, totals: Any, trials: Any, start: int) -> Any:

@@ -36,6 +36,8 @@ class Settings(Record):
     family: int
     scores_likelihood: bool
     min_shift: float
+    relative_shift: float  # the same, as a share of the mean before the change
+    zero: float  # where that mean is 0 in the user's units
 
 
 class Dispersion(Record):

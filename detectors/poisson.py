@@ -30,7 +30,7 @@ def _variance(mean: float) -> float:
 
 
 @inlined
-def _divergence(p: float, q: float) -> float:
+def divergence(p: float, q: float) -> float:
     return q - p + (p * math.log(p / q) if p > 0 else 0.0)
 
 
@@ -39,7 +39,7 @@ def _log_ratio(total: float, n: float, p: float, q: float) -> float:
     return total * math.log(p / q) - n * (p - q)
 
 
-POISSON = Family("poisson", 0.0, 1e15, _variance, _divergence, _log_ratio, rescalable=False)
+POISSON = Family("poisson", 0.0, 1e15, _variance, divergence, _log_ratio, rescalable=False)
 
 
 class PoissonSettings(Settings):
@@ -59,7 +59,7 @@ def _observe(
     So the splits are scored only once those steps could have reached the threshold."""
     total, trials, exposure, ts = seen
     if state.n > 0:
-        state.ceiling += exposure * _divergence(total / exposure, state.total / state.n)
+        state.ceiling += exposure * divergence(total / exposure, state.total / state.n)
     hull.extend(state, splits, total, exposure, ts, state.trials - trials)
     # After a steep rise the mean so far is much too low a variance, and the rise would pass for
     # noise. So the last two counts set a floor. It stays above 0, so that zeros count as calm.
@@ -88,7 +88,7 @@ def _observe(
 @inlined
 def _score(state: PoissonState, split: Split) -> float:
     mean, (before, after) = state.total / state.n, means_around(state, split)
-    return split.n * _divergence(before, mean) + (state.n - split.n) * _divergence(after, mean)
+    return split.n * divergence(before, mean) + (state.n - split.n) * divergence(after, mean)
 
 
 @kernel

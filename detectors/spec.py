@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-MAX_TRIALS = 10**12
+MIN_TRIALS, MAX_TRIALS = 1e-6, 10**12  # the service takes fractions, and also 0
 
 
 def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:

@@ -20,11 +20,16 @@ def threshold(rule: int, n: float, delta: float) -> float:
     """`practical` and `proved` are from Besson and Kaufmann (arXiv 1902.01575), and grow with n.
     `multiscale` adds each split's `scale_penalty` to a constant that was fitted by simulation."""
     if rule == MULTISCALE:
-        return BASE - PER_LOG_DELTA * math.log(delta)
+        return multiscale_base(delta)
     practical = math.log(3) + 1.5 * math.log(n) - math.log(delta)
     if rule == PRACTICAL:
         return practical
     return 2 * mixture_bound(practical / 2) + 6 * math.log(1 + math.log(n))
+
+
+@inlined
+def multiscale_base(delta: float) -> float:
+    return BASE - PER_LOG_DELTA * math.log(delta)
 
 
 @inlined
@@ -37,10 +42,20 @@ def scale_penalty(n: float, tail: float, shorter: float, mean: float) -> float:
 
 @inlined
 def exceeds_min_shift(settings: Settings, state: State, split: Split, score: float) -> bool:
-    """An alarm picks the moment when a shift looks largest, so it must be large with a margin."""
     before, after = means_around(state, split)
-    sure_shift = abs(before - after) * (1 - _MARGIN / math.sqrt(2 * score))
-    return settings.min_shift == 0 or sure_shift >= settings.min_shift
+    least = least_shift(settings, before)
+    return least == 0 or sure_shift(before, after, score) >= least
+
+
+@inlined
+def least_shift(settings: Settings, before: float) -> float:
+    return settings.min_shift + settings.relative_shift * abs(before - settings.zero)
+
+
+@inlined
+def sure_shift(before: float, after: float, score: float) -> float:
+    """An alarm picks the moment when a shift looks largest, so a margin is taken off."""
+    return abs(before - after) * (1 - _MARGIN / math.sqrt(2 * score))
 
 
 @kernel

@@ -36,6 +36,11 @@ def inlined(function: F) -> F:
     return _compile(function, forceinline=True)
 
 
+def expanded(function: F) -> F:
+    """A kernel that is written into its callers. Only such a one can return a tuple of records."""
+    return _compile(function, inline="always")
+
+
 def threaded(function: F) -> F:
     """A long-running kernel that lets other threads run meanwhile."""
     return _compile(function, nogil=True)

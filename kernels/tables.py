@@ -1,10 +1,11 @@
 """Kernel state: numpy tables whose rows have named fields."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Protocol, TypeVar, get_type_hints
+from typing import Any, ClassVar, Protocol, TypeVar, cast, get_type_hints
 
 import numba
 import numpy as np
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .jit import JIT_IS_OFF
@@ -104,6 +105,24 @@ def table_reader(record: type[RecordType]) -> Callable[[Any], Table[RecordType]]
         return rows._getvalue()
 
     return intrinsic(lambda _, data: (kind(data), cast_array))  # pyright: ignore
+
+
+@intrinsic
+def _zero(_: Any, rows: Any) -> Any:
+    def fill(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(rows)(context, builder, arguments[0])
+        cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
+
+    return numba.void(rows), fill
+
+
+def zero(rows: Any) -> None:
+    """In a kernel, set every field of these adjacent rows to 0."""
+    as_bytes(rows)[:] = 0
+
+
+if not JIT_IS_OFF:
+    zero = cast(Any, _zero)
 
 
 def _fields(kind: type) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Every stream's running sums at a few shared checkpoints, which thin out with age.
 
-When one stream alarms, they let the others be split at about the same time.
+Under a named detector, when one stream alarms, they let the others be split at about the same time.
 """
 
 import math
@@ -18,15 +18,13 @@ _NOW = CHECKPOINTS  # in place of a checkpoint's index
 
 @inlined
 def add(
-    shared: Shared, streams: Table[Stream], stream: int, total: float, exposure: float, ts: float
+    shared: Shared, streams: Table[Sums], stream: int, total: float, exposure: float, ts: float
 ) -> None:
     """A checkpoint falls between two timestamps, so the counts of one hour stay together."""
-    points, sums = shared.checkpoints, streams[stream].sums
+    points, sums = shared.checkpoints, streams[stream]
     due = points.rewards >= _REWARDS_APART and 2 * points.updates >= shared.live
     if due and ts != points.latest_ts:
         _take_checkpoint(points, streams, ts)
-    pause = ts - points.latest_ts if points.exposure else 0.0
-    points.pause = max(points.pause * 0.998, pause if pause < _DAY else 0.0)
     points.latest_ts = ts
     points.updates += 1
     points.exposure += exposure
@@ -36,7 +34,7 @@ def add(
 
 
 @kernel
-def _take_checkpoint(points: Checkpoints, streams: Table[Stream], ts: float) -> None:
+def _take_checkpoint(points: Checkpoints, streams: Table[Sums], ts: float) -> None:
     """It replaces the one whose loss leaves the smallest gap for its age."""
     points.rewards = points.updates = 0.0
     dropped, least = 0, math.inf
@@ -48,9 +46,9 @@ def _take_checkpoint(points: Checkpoints, streams: Table[Stream], ts: float) -> 
             dropped, least = i, gap
     _replace(points.at, dropped, points.exposure)
     _replace(points.ts, dropped, ts)
-    for row in streams:
-        _replace(row.sums.past_n, dropped, row.sums.n)
-        _replace(row.sums.past_total, dropped, row.sums.total)
+    for sums in streams:
+        _replace(sums.past_n, dropped, sums.n)
+        _replace(sums.past_total, dropped, sums.total)
 
 
 @inlined
@@ -61,7 +59,7 @@ def _replace(values: Any, dropped: int, newest: float) -> None:
 
 
 @kernel
-def split_at(points: Checkpoints, streams: Table[Stream], ts: float) -> None:
+def split_at(points: Checkpoints, all_sums: Table[Sums], streams: Table[Stream], ts: float) -> None:
     """Set what each stream showed before `ts`, and where what it shows after begins. Trials
     between the two nearest checkpoints belong to neither side. Where `ts` is older than every
     checkpoint, the oldest stands in for it."""
@@ -70,8 +68,8 @@ def split_at(points: Checkpoints, streams: Table[Stream], ts: float) -> None:
         after = i if points.ts[i] >= ts and points.at[i] > 0 else after
         before = i if points.ts[i] <= ts and before == _NOW else before
         first = i if points.ts[i] >= ts - _LOOK_BACK else first
-    for row in streams:
-        sums, evidence = row.sums, row.evidence
+    for stream in range(len(streams)):
+        sums, evidence = all_sums[stream], streams[stream].evidence
         n, total = _sums_at(sums, min(before, after))
         since = (sums.start_n, sums.start_total)
         if 0 < first < before and sums.past_n[first] > sums.start_n and points.at[first - 1] > 0:

@@ -9,22 +9,35 @@ from msgspec import Struct
 
 from ..detectors import BGLR, Detector, bank
 from ..detectors.bank import Bank, StoredBank
-from ..detectors.interface import Detection
+from ..detectors.bernoulli import BERNOULLI
+from ..detectors.gaussian import GAUSSIAN
+from ..detectors.interface import Detection, Family
 from ..kernels import storage
 from ..kernels.jit import Direct
 from ..kernels.storage import StoredTable
 from ..kernels.tables import as_bytes, grown, table
 from . import attribution, late_rewards, step, verdicts
-from .attribution import ALL_STREAMS, ONE_STREAM
+from .attribution import ALL_STREAMS, ONE_STREAM, UNDECIDED
+from .auto import silence
+from .auto import step as auto_step
+from .auto import tables as auto
+from .auto.state import ENDINGS
+from .auto.tables import NO_AUTO, Ending, Notice, StoredAuto
+from .config import WATCHES, MonitorConfig
 from .late_rewards import Span
-from .state import MonitorTables, Shared, Stream
+from .state import MonitorTables, Shared, Stream, Sums
 from .verdicts import VERDICTS
 
 #: Many streams share a process, so each keeps fewer splits than a detector on its own does.
 STREAM_SPLITS = 40
 
-_reset = Direct(step.reset)
+_FORMER_DEFAULT = BGLR()  # the detector of stored monitors that have no state of `auto`'s
+_NO_SUMS = table(Sums, 0)
+_VERDICT_BY_ENDING = {"recovered": "confirmed", "refuted": "refuted"}
+
+_reset, _withdraw = Direct(step.reset), Direct(auto_step.withdraw)
 _idle_timeout, _note_alarm = Direct(attribution.idle_timeout), Direct(attribution.note_alarm)
+_weigh, _find_silences = Direct(attribution.weigh), Direct(silence.find_in)
 
 
 class Change(NamedTuple):
@@ -40,55 +53,84 @@ class Change(NamedTuple):
 class StoredMonitor(Struct):
     shared: StoredTable
     streams: StoredTable
-    detectors: StoredBank
+    sums: StoredTable | None = None
+    detectors: StoredBank | None = None
+    auto: StoredAuto | None = None
     late: dict[int, list[Span]] | None = None
 
 
 class Monitor:
     """Streams are numbered from 0. A new one is not live."""
 
-    __slots__ = ("_detector", "_late", "tables")
+    __slots__ = ("_config", "_late", "tables")
 
-    def __init__(
-        self, detector: Detector, restarts_all: bool = False, stored: StoredMonitor | None = None
-    ) -> None:
-        self._detector, detectors = detector, _empty_bank(detector)
+    def __init__(self, config: MonitorConfig, stored: StoredMonitor | None = None) -> None:
         self._late = stored and stored.late  # by stream; made for the first
+        detectors = _empty_bank(config.detector or _FORMER_DEFAULT)
+        shared, streams, sums, own = table(Shared, 1), table(Stream, 0), _NO_SUMS, NO_AUTO
         if stored:
             shared = storage.load(Shared, stored.shared)
             streams = storage.load(Stream, stored.streams)
+        if stored and stored.sums and stored.detectors:
+            sums = storage.load(Sums, stored.sums)
             detectors = bank.load(detectors, stored.detectors)
-        else:
-            shared, streams = table(Shared, 1), table(Stream, 0)
-        self.tables: Any = MonitorTables(
-            shared, streams, detectors, detector.seasonal, restarts_all
-        )
+        elif stored and stored.auto:
+            own = auto.load(stored.auto)
+        self.tables: Any = MonitorTables(shared, streams, sums, detectors, own, True, False, 0)
+        self._config = config
+        self.use(config)
 
     def store(self) -> StoredMonitor:
-        shared, streams, detectors, *_ = self.tables
-        tables = storage.store(shared), storage.store(streams), bank.store(detectors)
-        return StoredMonitor(*tables, self._late)
+        tables = self.tables
+        stored = StoredMonitor(storage.store(tables.shared), storage.store(tables.streams))
+        if self._config.detector:
+            stored.sums, stored.detectors = storage.store(tables.sums), bank.store(tables.detectors)
+        else:
+            stored.auto = auto.store(tables.auto)
+        stored.late = self._late
+        return stored
 
     @property
     def nbytes(self) -> int:
-        shared, streams, detectors, *_ = self.tables
-        return shared.nbytes + streams.nbytes + detectors.states.nbytes + detectors.splits.nbytes
+        shared, streams, sums, detectors, own, *_ = self.tables
+        return sum(rows.nbytes for rows in (shared, streams, sums, *detectors[1:], *own))
 
-    def use(self, detector: Detector, restarts_all: bool) -> None:
-        """Go on with another detector. One of the same kind keeps what the last has seen."""
-        shared, streams, old, *_ = self.tables
-        self._detector, empty = detector, _empty_bank(detector)
-        detectors = bank.carry_over(old, empty)
-        if detectors is None:
-            detectors, self._late = bank.grow(empty, len(streams)), None
-            streams["evidence"]["reversed"] = False
-        self.tables = MonitorTables(shared, streams, detectors, detector.seasonal, restarts_all)
+    def use(self, config: MonitorConfig) -> None:
+        """Go on with another configuration. A detector of the same kind keeps what the last has
+        seen, and `auto` starts from a named detector's means."""
+        shared, streams, sums, detectors, own, *_ = self.tables
+        if detector := config.detector:
+            empty = _empty_bank(detector)
+            kept = (
+                detectors
+                if detectors.settings is empty.settings
+                else bank.carry_over(detectors, empty)
+            )
+            kept = None if len(own.shared) else kept
+            if kept is None:
+                self._late, streams["evidence"]["reversed"] = None, False
+            detectors, own = kept or bank.grow(empty, len(streams)), NO_AUTO
+            sums = sums if len(sums) == len(streams) else table(Sums, len(streams))
+        else:
+            if not len(own.shared):
+                own = auto.grow(auto.new(), len(streams), config)
+                auto.start_from(own, *self.recent_sums(), *bank.progress(detectors))
+            own = auto.configure(own, config)
+            sums, detectors = _NO_SUMS, _empty_bank(_FORMER_DEFAULT)
+        self._config, seasonal = config, detector.seasonal if detector else True
+        options = (seasonal, config.restarts_all, WATCHES[config.watch])
+        self.tables = MonitorTables(shared, streams, sums, detectors, own, *options)
 
     def grow(self, streams: int) -> None:
-        self.tables = self.tables._replace(
-            streams=grown(Stream, self.tables.streams, streams),
-            detectors=bank.grow(self.tables.detectors, streams),
-        )
+        tables = self.tables._replace(streams=grown(Stream, self.tables.streams, streams))
+        if self._config.detector:
+            sums, detectors = (
+                grown(Sums, tables.sums, streams),
+                bank.grow(tables.detectors, streams),
+            )
+            self.tables = tables._replace(sums=sums, detectors=detectors)
+        else:
+            self.tables = tables._replace(auto=auto.grow(tables.auto, streams, self._config))
 
     def set_live(self, live: Sequence[bool]) -> None:
         self.tables.streams["live"][: len(live)] = live
@@ -106,7 +148,11 @@ class Monitor:
     def clear(self, stream: int) -> None:
         """Make the stream's rows new, for another stream to use."""
         as_bytes(self.tables.streams[stream : stream + 1])[:] = as_bytes(table(Stream, 1))
-        bank.clear(self.tables.detectors, stream)
+        if self._config.detector:
+            as_bytes(self.tables.sums[stream : stream + 1])[:] = 0
+            bank.clear(self.tables.detectors, stream)
+        else:
+            auto.clear(self.tables.auto, stream)
         if self._late:
             self._late.pop(stream, None)
 
@@ -117,15 +163,17 @@ class Monitor:
     def evidence_left(self, change: Change) -> float:
         """The share of the evidence for a change that stays once the late rewards are counted."""
         spans = self._late.get(change.stream) if self._late else None
-        family = self._detector.algorithm.family
+        family = self._family(change.stream)
         return late_rewards.evidence_left(spans, change.alarm, family) if spans else 1.0
 
     def recent_sums(self) -> tuple[Any, Any]:
-        """Each stream's trials and total since its last alarm."""
+        """Each stream's trials and total since its last change."""
         return self.tables.streams["trials"].copy(), self.tables.streams["total"].copy()
 
     def last_alarm(self, stream: int) -> Detection:
         return Detection(*self.tables.streams["last_alarm"][stream].item())
+
+    # Attribution
 
     @property
     def is_attributing(self) -> bool:
@@ -153,24 +201,45 @@ class Monitor:
     def changes(self, scope: int) -> list[Change]:
         """Those of the attribution that has just closed with this scope."""
         evidence = self.tables.streams["evidence"]
-        alarmed = evidence["alarmed"].nonzero()[0].tolist()
+        is_named = evidence["alarmed"] if scope == ONE_STREAM else evidence["apart"]
 
-        def change(stream: int, accounts_for: list[int]) -> Change:
+        def change(stream: int, shared: bool, accounts_for: list[int]) -> Change:
             alarm, ts = evidence["alarm"][stream].item(), float(evidence["alarm_ts"][stream])
-            return Change(stream, scope == ALL_STREAMS, accounts_for, Detection(*alarm), ts)
+            return Change(stream, shared, accounts_for, Detection(*alarm), ts)
 
-        if scope == ONE_STREAM:
-            return [change(stream, [stream]) for stream in alarmed]
-        return [change(int(self.tables.shared["attribution"]["stream"][0]), alarmed)]
+        changes = [change(stream, False, [stream]) for stream in is_named.nonzero()[0].tolist()]
+        if scope == ALL_STREAMS:
+            first = int(self.tables.shared["attribution"]["stream"][0])
+            alarmed = (evidence["alarmed"] & ~is_named).nonzero()[0].tolist()
+            changes.insert(0, change(first, True, alarmed))
+        evidence["alarmed"] = False
+        return changes
+
+    def attribute_reversals(self, ts: float) -> int:
+        """After `changes`, open the attribution of any alarm that had to wait for them. The
+        stream's next observation would do that too, but none may come. Returns its scope."""
+        waiting = self.tables.streams["evidence"]["reversed"].nonzero()[0].tolist()
+        for stream in waiting:
+            _note_alarm.run(self.tables, stream, ts)
+        return _weigh.run(self.tables, ts, False) if waiting else UNDECIDED
+
+    # Verdicts
 
     def note_alert(self, change: Change, alert: int) -> None:
         """Date the change, and begin to test alert number `alert` on fresh trials."""
-        streams, family = self.tables.streams, self._detector.algorithm.family
+        streams, family = self.tables.streams, self._family(change.stream)
         streams["changed_at"][slice(None) if change.shared else change.stream] = (
             change.alarm.change_ts
         )
         retest = streams[change.stream].retest
-        verdicts.begin(retest, alert, change.alarm, bank.code_of(family.name), family.high)
+        if self._config.detector:
+            verdicts.begin(retest, alert, change.alarm, bank.code_of(family.name), family.high)
+        else:
+            retest.alert, retest.family = alert, 0
+            retest.verdict = self.tables.auto.states["incident"]["verdict"][change.stream]
+
+    def has_verdict(self, stream: int) -> bool:
+        return self.tables.streams["retest"]["verdict"][stream] != verdicts.UNKNOWN
 
     def end_retests(self, stream: int | None) -> Iterator[tuple[int, str]]:
         """One stream's, or all. Yields each alert's number, and its verdict as it stands."""
@@ -186,11 +255,52 @@ class Monitor:
         if running[stream] == alert:
             running[stream] = 0
 
-    def attribute_reversals(self, ts: float) -> None:
-        """After `changes`, open the attribution of any alarm that undid an earlier one. The
-        stream's next observation would do that too, but none may come."""
-        for stream in self.tables.streams["evidence"]["reversed"].nonzero()[0].tolist():
-            _note_alarm.run(self.tables, stream, ts)
+    # Incidents, which only `auto` has
+
+    @property
+    def has_incidents(self) -> bool:
+        return not self._config.detector
+
+    def is_in_incident(self, stream: int) -> bool:
+        return bool(self.tables.auto.states["incident"]["direction"][stream])
+
+    def take_ending(self, stream: int) -> Ending:
+        """Of the stream's last incident of the level. That settles its verdict, too."""
+        how = ENDINGS[self.tables.auto.states["incident"]["ending"][stream]] or "accepted"
+        verdict = VERDICTS.index(_VERDICT_BY_ENDING.get(how, "unknown"))
+        self.tables.streams["retest"]["verdict"][stream] = verdict
+        return Ending("level", stream, how)
+
+    def take_news(self, stream: int, news: int) -> list[Notice | Ending]:
+        """That of a `Report`, but for the end of an incident of the level."""
+        own = self.tables.auto
+        found = [auto.take_spread(own, stream)] if news & step.SPREAD else []
+        if news & (step.HEARD | step.SILENCES):
+            found += auto.take_silences(own, None if news & step.SILENCES else stream)
+        return found
+
+    def withdraw(self, stream: int, is_gone: bool) -> None:
+        """Drop the stream's incident of the level. One that `is_gone` is not missed, either."""
+        if self.has_incidents:
+            _withdraw.run(self.tables.auto, stream, is_gone)
+
+    @property
+    def silence_deadline(self) -> float:
+        """The time by the driver's clock from which `pass_silence` has something to do."""
+        if not len(self.tables.auto.shapes):
+            return math.inf
+        now, _, deadline, quiet_since = self.tables.auto.shared["clock"][0].item()
+        return (quiet_since and quiet_since + deadline - now) if deadline else math.inf
+
+    def pass_silence(self, until: float) -> list[Notice | Ending]:
+        """Event time runs on with the driver's clock while no observation comes."""
+        is_due = until >= self.silence_deadline and _find_silences.run(self.tables.auto, until)
+        return auto.take_silences(self.tables.auto, None) if is_due else []
+
+    def _family(self, stream: int) -> Family:
+        if self._config.detector:
+            return self._config.detector.algorithm.family
+        return GAUSSIAN if self.tables.auto.states["values"]["is_measure"][stream] else BERNOULLI
 
 
 @lru_cache(maxsize=256)
@@ -206,4 +316,4 @@ def stream_bytes(detector: Detector) -> int:
 
 
 #: For kernels, where there is no monitor.
-NO_MONITOR = Monitor(BGLR()).tables._replace(shared=table(Shared, 0))
+NO_MONITOR = Monitor(MonitorConfig(_FORMER_DEFAULT)).tables._replace(shared=table(Shared, 0))

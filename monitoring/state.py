@@ -5,6 +5,7 @@ from typing import Annotated, Any, NamedTuple
 from ..detectors.bank import Bank
 from ..detectors.interface import Detection
 from ..kernels.tables import Record, Table
+from .auto.state import AutoTables
 from .seasonality import DailyCycle
 from .verdicts import Retest
 
@@ -18,7 +19,6 @@ class Checkpoints(Record):
     at: Annotated[Any, ("<f8", CHECKPOINTS)]  # `exposure` then
     exposure: float  # of all streams so far
     latest_ts: float
-    pause: float  # the longest between recent observations, in seconds
     rewards: float  # since the newest checkpoint
     updates: float  # likewise
 
@@ -42,12 +42,10 @@ class Attribution(Record):
     stream: int  # the one that alarmed first
     since: float
     rate: float  # the higher of its means before and after the change
-    factor: float  # by which it seemed to change
-    alarm_n: float  # its running sums at the alarm
-    alarm_total: float
-    unconfirmed: bool  # whether its fresh trials have yet to bear the alarm out
     exposure: float  # of all streams since the alarm
     updates: float  # since the evidence was last weighed
+    latest_ts: float  # of any observation
+    pause: float  # the longest between recent ones, in seconds
     quiet_since: float  # by the driver's clock; 0 until a tick has followed the last observation
 
 
@@ -61,7 +59,8 @@ class Evidence(Record):
     alarmed: bool
     alarm: Detection  # its first in this attribution
     alarm_ts: float
-    reversed: bool  # it then alarmed the other way, which the next attribution is for
+    apart: bool  # it has moved so unlike a shift of all streams that it is named, too
+    reversed: bool  # it has alarmed again in a way that the next attribution is for
 
 
 class Stream(Record):
@@ -70,7 +69,6 @@ class Stream(Record):
     total: float
     changed_at: float  # the estimated time of the last change that was alerted, or 0
     last_alarm: Detection
-    sums: Sums
     evidence: Evidence
     retest: Retest
 
@@ -85,6 +83,9 @@ class Shared(Record):
 class MonitorTables(NamedTuple):
     shared: Table[Shared]  # one row
     streams: Table[Stream]
+    sums: Table[Sums]  # these two are for a named detector, and empty under `auto`
     detectors: Bank
+    auto: AutoTables
     seasonal: bool  # whether to allow for the time of day, and to compare the streams
     restarts_all: bool  # whether one stream's alarm restarts every stream's detector
+    watch: int  # the direction that is worth an alert: 1, −1, or 0 for both

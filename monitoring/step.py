@@ -1,4 +1,7 @@
-"""A monitor's interface for kernels: observations in, and what happened out."""
+"""A monitor's interface for kernels: observations in, and what happened out.
+
+Each passes on to `auto`, or to the named detector.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -6,9 +9,16 @@ from typing import Any, NamedTuple
 from ..detectors import bank
 from ..detectors.interface import Detection, Observation
 from ..kernels.jit import inlined, kernel
-from . import attribution, checkpoints, seasonality, verdicts
-from .attribution import UNDECIDED
+from . import attribution, named, seasonality, verdicts
+from .attribution import UNDECIDED, is_auto
+from .auto import baseline, incidents, level, silence, values
+from .auto import step as auto
+from .auto.state import RECOVERED, stream_of
 from .state import MonitorTables
+
+# The news of an observation under `auto`, as a sum of flags: an incident of the level has ended,
+# one of the spread has begun or ended, this stream's silence is over, or others' have moved on.
+ENDED, SPREAD, HEARD, SILENCES = auto.ENDED, auto.SPREAD, 8, 16
 
 
 class Report(NamedTuple):
@@ -16,9 +26,10 @@ class Report(NamedTuple):
 
     exposure: float  # its trials, weighted by the time of day
     new_baseline: bool  # the daily cycle has moved so far that earlier means are off
-    alarmed: bool
+    alarmed: bool  # the stream has changed, or has come back from a change
     scope: int  # of the attribution that it has closed, or UNDECIDED
     retest_ended: bool
+    news: int
 
 
 class WantedPulls(NamedTuple):
@@ -41,30 +52,41 @@ def count_streams(monitor: MonitorTables) -> int:
 
 @inlined
 def observe(monitor: MonitorTables, stream: int, total: float, trials: float, ts: float) -> Report:
-    """Take the sum of `trials` values. `ts` is NaN if they have no time."""
+    """Take the sum of `trials` values, which is above 0. `ts` is NaN if they have no time."""
     shared, row = monitor.shared[0], monitor.streams[stream]
     if row.evidence.reversed:
         attribution.note_alarm(monitor, stream, ts)
-    stalled = is_stalled(monitor, ts - shared.checkpoints.latest_ts)
-    exposure, new_baseline = trials, False
-    if monitor.seasonal:
-        if not math.isnan(ts):
-            new_baseline = seasonality.note(shared.cycle, total, trials, ts)
-            if new_baseline:
-                _start_on_new_baseline(monitor)
-            exposure = trials * seasonality.level_at(shared.cycle, ts)
-        checkpoints.add(shared, monitor.streams, stream, total, exposure, ts)
-        attribution.note_observation(shared.attribution, exposure)
+    must_decide = is_stalled(monitor, ts - shared.attribution.latest_ts)
+    factor, slack, new_baseline = _cycle_at(monitor, stream, total, trials, ts)
+    exposure, news = trials * factor, 0
+    attribution.note_observation(shared.attribution, exposure, ts)
     row.trials += trials
     row.total += total
-    alarm = bank.observe(monitor.detectors, stream, Observation(total, trials, exposure, ts))
-    if alarm is not None:
-        _take_alarm(monitor, stream, alarm, ts)
+    if is_auto(monitor):
+        news = hear(monitor, stream, ts)
+        news |= auto.observe(monitor.auto, stream, total, trials, ts, (factor, slack))
+        alarmed = news & (auto.ALARM | ENDED) != 0 and _take_news(monitor, stream, news, ts)
+        must_decide |= news & ENDED != 0 and row.evidence.alarmed
+    else:
+        alarm = named.observe(monitor, stream, Observation(total, trials, exposure, ts))
+        alarmed = alarm is not None
+        if alarm is not None:
+            _take_alarm(monitor, stream, alarm, ts)
     scope = UNDECIDED
     if shared.attribution.open:
-        scope = attribution.weigh(monitor, ts, stalled or row.evidence.reversed)
+        scope = attribution.weigh(monitor, ts, must_decide or row.evidence.reversed)
     ended = row.retest.alert > 0 and _retest(monitor, stream, total, trials, exposure)
-    return Report(exposure, new_baseline, alarm is not None, scope, ended)
+    return Report(exposure, new_baseline, alarmed, scope, ended, news & ~auto.ALARM)
+
+
+@inlined
+def hear(monitor: MonitorTables, stream: int, ts: float) -> int:
+    """Take a sign of life. Returns the news."""
+    if len(monitor.auto.shapes) == 0 or math.isnan(ts):  # a bandit's arms pause when it says so
+        return 0
+    clock, states = monitor.auto.shared[0].clock, monitor.auto.states
+    news = SILENCES * (silence.is_due(clock, ts) and silence.find(clock, states, ts))
+    return news | HEARD * silence.hear(clock, states, stream, ts)
 
 
 @inlined
@@ -73,16 +95,51 @@ def correct(monitor: MonitorTables, stream: int, gain: float, age: float) -> flo
     for `Monitor.note_late_reward`."""
     row = monitor.streams[stream]
     row.total += gain if age < row.trials else 0.0
+    if is_auto(monitor):
+        return monitor.auto.states[stream].now.trials - 1 - age
     return bank.position(monitor.detectors, stream) - 1 - age
 
 
+@inlined
+def _cycle_at(
+    monitor: MonitorTables, stream: int, total: float, trials: float, ts: float
+) -> tuple[float, float, bool]:
+    """Learn the shape that the streams share. Returns its factor, that factor's slack, and
+    whether the shape has moved far."""
+    if not monitor.seasonal or math.isnan(ts):
+        return 1.0, 0.0, False
+    if len(monitor.auto.shapes):  # a monitor's streams share only the shape of their events
+        kind = monitor.auto.states[stream].values
+        if kind.is_measure or not values.is_count(total, trials):
+            return 1.0, 0.0, False
+        total = values.counted(kind, total, trials)
+    cycle = monitor.shared[0].cycle
+    moved = seasonality.note(cycle, total, trials, ts)
+    daily = seasonality.level_at(cycle, ts)
+    if not is_auto(monitor):
+        if moved:
+            named.note_new_cycle(monitor)
+        return daily, 0.0, moved
+    if moved:
+        baseline.note_new_cycle(monitor.auto)
+    weekly, slack = baseline.shared_week(monitor.auto.shared[0], total, trials, ts)
+    return daily * weekly, daily * slack, moved
+
+
 @kernel
-def _start_on_new_baseline(monitor: MonitorTables) -> None:
-    """What was seen under the old profile would now look like a change."""
-    monitor.shared[0].attribution.open = False
-    for stream in range(len(monitor.streams)):
-        bank.restart(monitor.detectors, stream, 0.0)
-        checkpoints.start_over(monitor.streams[stream].sums)
+def _take_news(monitor: MonitorTables, stream: int, news: int, ts: float) -> bool:
+    """Of an incident that has begun or ended. True if the stream has changed."""
+    row = monitor.streams[stream]
+    if not (news & auto.ALARM or monitor.auto.states[stream].incident.ending == RECOVERED):
+        return False
+    row.trials = row.total = 0.0
+    row.last_alarm = monitor.auto.shared[0].alarm
+    if news & auto.ALARM and _is_watched(monitor, row.last_alarm):
+        if news & ENDED:  # the incident before it is reported first
+            row.evidence.reversed = True
+        else:
+            attribution.note_alarm(monitor, stream, ts)
+    return True
 
 
 @kernel
@@ -90,9 +147,15 @@ def _take_alarm(monitor: MonitorTables, stream: int, alarm: Detection, ts: float
     row = monitor.streams[stream]
     row.trials = row.total = 0.0
     _copy_alarm(alarm, row.last_alarm)
-    attribution.note_alarm(monitor, stream, ts)
+    if _is_watched(monitor, row.last_alarm):
+        attribution.note_alarm(monitor, stream, ts)
     for other in range(len(monitor.streams) if monitor.restarts_all else 0):
         bank.restart(monitor.detectors, other, 0.0)
+
+
+@inlined
+def _is_watched(monitor: MonitorTables, alarm: Detection) -> bool:
+    return monitor.watch * (alarm.after - alarm.before) >= 0
 
 
 @inlined
@@ -107,7 +170,13 @@ def _copy_alarm(alarm: Detection, kept: Any) -> None:
 def _retest(
     monitor: MonitorTables, stream: int, total: float, trials: float, exposure: float
 ) -> bool:
-    row, dispersion = monitor.streams[stream], bank.dispersion(monitor.detectors, stream)
+    row = monitor.streams[stream]
+    if row.retest.family == 0:  # `auto` tests its own incidents
+        row.retest.verdict = monitor.auto.states[stream].incident.verdict
+        return row.retest.verdict != verdicts.UNKNOWN and not row.evidence.reversed
+    if is_auto(monitor):  # the alert is from the detector that it took over from
+        return verdicts.add(row.retest, total, trials, exposure, 1.0)
+    dispersion = bank.dispersion(monitor.detectors, stream)
     ended = verdicts.add(row.retest, total, trials, exposure, dispersion)
     if bank.scores_likelihood(monitor.detectors):
         verdicts.check_short_baseline(row.retest, row.evidence.alarm, dispersion)
@@ -134,19 +203,21 @@ def reset(monitor: MonitorTables, stream: int) -> None:
     row = monitor.streams[stream]
     row.trials = row.total = 0.0
     row.evidence.reversed = False
-    bank.restart(monitor.detectors, stream, 0.0)
-    checkpoints.start_over(row.sums)
+    if is_auto(monitor):
+        auto.reset(monitor.auto, stream)
+    else:
+        named.restart(monitor, stream)
 
 
 @inlined
 def wanted_pulls(monitor: MonitorTables, stream: int) -> WantedPulls:
-    row = monitor.streams[stream]
-    helps = monitor.shared[0].attribution.open and attribution.is_informative(monitor, stream)
-    return WantedPulls(
-        bank.trials_to_alarm(monitor.detectors, stream),
-        verdicts.trials_needed(row.retest),
-        row.evidence.before_n if helps else 0.0,
-    )
+    is_open = monitor.shared[0].attribution.open
+    weight = attribution.reference_weight(monitor, stream) if is_open else 0.0
+    if is_auto(monitor):
+        state = monitor.auto.states[stream]
+        return WantedPulls(state.to_alarm, incidents.trials_to_verdict(state), weight)
+    to_verdict = verdicts.trials_needed(monitor.streams[stream].retest)
+    return WantedPulls(bank.trials_to_alarm(monitor.detectors, stream), to_verdict, weight)
 
 
 @inlined
@@ -156,7 +227,7 @@ def is_live(monitor: MonitorTables, stream: int) -> bool:
 
 @inlined
 def mean(monitor: MonitorTables, stream: int) -> float:
-    """Since the stream's last alarm. NaN with no trials."""
+    """Since the stream's last change. NaN with no trials."""
     return monitor.streams[stream].total / monitor.streams[stream].trials
 
 
@@ -169,7 +240,6 @@ def changed_at(monitor: MonitorTables, stream: int) -> float:
 @kernel
 def detectable_shift(monitor: MonitorTables, stream: int) -> float:
     """About the smallest shift that a day of the stream's traffic would show. NaN if unknown."""
-    daily = checkpoints.daily_exposure(monitor.shared[0].checkpoints, monitor.streams[stream].sums)
-    if math.isnan(daily) or not monitor.seasonal:
-        return math.nan
-    return bank.detectable_shift(monitor.detectors, stream, daily)
+    if is_auto(monitor):
+        return level.detectable_shift(stream_of(monitor.auto, stream))
+    return named.detectable_shift(monitor, stream)

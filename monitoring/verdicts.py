@@ -10,7 +10,7 @@ from ..kernels.tables import Record
 UNKNOWN, CONFIRMED, REFUTED = range(3)
 VERDICTS = ("unknown", "confirmed", "refuted")
 
-_SURE = 4.0  # log likelihood ratio
+SURE = 4.0  # log likelihood ratio
 _SELECTION_BIAS = 1.3  # standard errors: an alarm picks the moment when a change looks largest
 _LONGEST = 30  # times the trials that the alarm took
 
@@ -28,6 +28,12 @@ class Retest(Record):
     trials_left: float
 
 
+@inlined
+def selection_bias(before: float, after: float, statistic: float) -> float:
+    """By how much an alarm is likely to overstate its shift."""
+    return (after - before) * min(0.5, _SELECTION_BIAS / math.sqrt(2 * statistic))
+
+
 @kernel
 def begin(retest: Retest, alert: int, alarm: Detection, family: int, highest: float) -> None:
     """`highest` is the highest mean that the family allows."""
@@ -41,7 +47,7 @@ def begin(retest: Retest, alert: int, alarm: Detection, family: int, highest: fl
     else:  # half a reward in one more trial keeps the means off their bounds
         before = (min(highest, before) * head + 0.5) / (head + 1)
         after = (min(highest, after) * tail + 0.5) / (tail + 1)
-    excess = (after - before) * min(0.5, _SELECTION_BIAS / math.sqrt(2 * alarm.statistic))
+    excess = selection_bias(before, after, alarm.statistic)
     if tail < head:  # with no change, the mean of both sides is the best guess
         after -= excess
         before += (after - before) * tail / (head + tail)
@@ -58,7 +64,7 @@ def add(retest: Retest, total: float, trials: float, exposure: float, dispersion
     retest.n += exposure
     retest.total += total
     retest.trials_left -= trials
-    if abs(retest.log_ratio) >= _SURE:
+    if abs(retest.log_ratio) >= SURE:
         retest.verdict = CONFIRMED if retest.log_ratio > 0 else REFUTED
     return retest.verdict != UNKNOWN or retest.trials_left <= 0
 
@@ -70,7 +76,7 @@ def check_short_baseline(retest: Retest, alarm: Detection, dispersion: float) ->
     if retest.verdict == CONFIRMED and alarm.head < alarm.tail and retest.variance == 0:
         rate = (retest.total + alarm.after * alarm.tail + 0.5) / (retest.n + alarm.tail + 1)
         ratio = alarm.head * bank.divergence(retest.family, alarm.before, rate) / dispersion
-        retest.verdict = CONFIRMED if ratio > alarm.threshold + _SURE else REFUTED
+        retest.verdict = CONFIRMED if ratio > alarm.threshold + SURE else REFUTED
 
 
 @inlined
@@ -79,4 +85,4 @@ def trials_needed(retest: Retest) -> float:
     if retest.alert == 0 or retest.variance > 0 or retest.before == retest.after:
         return 0.0
     distance = bank.divergence(retest.family, retest.after, retest.before)
-    return (_SURE - abs(retest.log_ratio)) / distance + 1
+    return (SURE - abs(retest.log_ratio)) / distance + 1

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..kernels.jit import inlined, kernel
 from ..monitoring import step as monitor
+from ..monitoring.config import MonitorConfig
 from ..monitoring.monitor import NO_MONITOR, Monitor
 from ..monitoring.step import UNDECIDED, MonitorTables, Report
 from . import step as policy
@@ -28,7 +29,8 @@ def tables_of(monitor: Monitor | None, recommender: Recommender | None) -> Bandi
 
 def start(config: PolicyConfig, arms: int, seed: int | None) -> tuple[Monitor | None, Recommender]:
     """The parts of a bandit that has seen nothing, with all its arms live."""
-    monitor = Monitor(config.detector, config.restarts_all) if config.detector else None
+    watching = MonitorConfig(config.detector, config.restarts_all, has_arms=True)
+    monitor = Monitor(watching) if config.detector or config.is_auto else None
     recommender = Recommender.new(config, seed)
     for part in filter(None, (monitor, recommender)):
         part.grow(arms)
@@ -54,7 +56,7 @@ def learn_scaled(
     bandit: Bandit, arm: int, total: float, scaled: float, trials: float, ts: float
 ) -> Report:
     """The monitor gets `total`, and the policy gets the same reward as `scaled` to [0, 1]."""
-    report = Report(trials, False, False, UNDECIDED, False)
+    report = Report(trials, False, False, UNDECIDED, False, 0)
     if monitor.exists(bandit.monitor):
         report = monitor.observe(bandit.monitor, arm, total, trials, ts)
     if policy.exists(bandit.policy):

@@ -5,14 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..detectors import BGLR
 from ..detectors.spec import build, number, parse_spec, whole_number
 from .config import BanditProblem, PolicyConfig
 from .published import tunings
 
 
 def auto(problem: BanditProblem) -> PolicyConfig:
-    return PolicyConfig(detector=BGLR(), is_auto=True)
+    return PolicyConfig(is_auto=True)
 
 
 POLICIES: dict[str, Callable[..., PolicyConfig]] = {

@@ -8,7 +8,6 @@ from msgspec import json
 from ...service.engine.definition import Definition, define
 from ...service.engine.records import Batch
 from ...service.errors import UserError
-from .detect import suitable_detector
 from .samples import Samples
 
 _ROWS = 20_000
@@ -20,7 +19,7 @@ def experiment_for(
 ) -> tuple[str, Definition]:
     """The one that the table feeds: a monitor, unless some are defined."""
     if not definitions:
-        return name or "table", define({"mode": "monitor", "detector": suitable_detector(samples)})
+        return name or "table", define({"mode": "monitor"})
     name = name or (next(iter(definitions)) if len(definitions) == 1 else "")
     if name not in definitions:
         raise UserError(f"pass --experiment with one of: {', '.join(definitions)}")

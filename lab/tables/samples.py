@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from ...detectors.spec import MAX_TRIALS
+from ...detectors.spec import MAX_TRIALS, MIN_TRIALS
 from ...service.errors import UserError
 from . import cells
 from .files import TableFile
@@ -22,6 +22,8 @@ class Reading:
     rates: bool | None = None  # whether values are means of their trials, and not sums
     decimal: str | None = None
     date_order: str | None = None
+
+    any_trials: bool = False  # whether trials may be fractions, and rows of none are kept
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,9 @@ def read_samples(path: Path, name: str, reading: Reading) -> Samples:
 
     usable = np.logical_and.reduce([~np.isnan(column) for column in columns.values()])
     if (trials := columns.get("trials")) is not None:
-        usable &= (trials != 0) | (columns["value"] != 0)
-        columns["value"] = _sums(table, columns["value"], trials, usable, reading.rates)
+        is_idle = (trials == 0) & (columns["value"] == 0)
+        columns["value"] = _sums(table, columns["value"], trials, usable & ~is_idle, reading)
+        usable &= reading.any_trials | ~is_idle
     elif reading.rates:
         raise UserError("--rates needs --trials, the column that says of how many each is the mean")
     rows = np.flatnonzero(usable)
@@ -108,11 +111,17 @@ def read_samples(path: Path, name: str, reading: Reading) -> Samples:
 
 
 def _sums(
-    table: TableFile, values: np.ndarray, trials: np.ndarray, usable: np.ndarray, rates: bool | None
+    table: TableFile, values: np.ndarray, trials: np.ndarray, usable: np.ndarray, reading: Reading
 ) -> np.ndarray:
-    unfit = (trials < 1) | (trials > MAX_TRIALS) | (trials % 1 > 0)
+    rates, unfit, kind = (
+        reading.rates,
+        (trials < MIN_TRIALS) | (trials > MAX_TRIALS),
+        "a number above 0",
+    )
+    if not reading.any_trials:
+        unfit, kind = unfit | (trials % 1 > 0), "a whole number from 1"
     for row in np.flatnonzero(usable & unfit)[:1]:
-        raise table.error_at(row, f"trials must be a whole number from 1, not {trials[row]:g}")
+        raise table.error_at(row, f"trials must be {kind}, not {trials[row]:g}")
     if rates is None and look_like_rates(values[usable]) and np.median(trials[usable]) >= 10:
         column = table.columns["value"]
         raise UserError(f"{column!r} looks like rates; pass --rates, or --sums if it holds sums")

@@ -1,17 +1,22 @@
-"""Publishing alerts and their verdicts."""
+"""Publishing alerts, their verdicts, and the ends of their incidents."""
 
 from collections.abc import Callable
+from typing import get_args
 
 from ...detectors import Alarm
-from ...monitoring.monitor import Change, Monitor
+from ...detectors.interface import Detection
+from ...monitoring.monitor import Change, Ending, Monitor, Notice
 from .. import limits
-from .records import Alert, Output, Verdict
+from .records import Alert, Kind, Output, Resolved, Verdict
 from .reviews import Review, Reviews
 from .status import SAMPLE_BUCKETS, SECOND_BUCKETS, Counts
 
+KINDS = get_args(Kind)
+Incident = tuple[str, int | None]  # its kind, and its stream or None for all
+
 
 class Alerts:
-    __slots__ = ("_counts", "_experiment", "_monitor", "_out", "number", "reviews")
+    __slots__ = ("_counts", "_experiment", "_monitor", "_out", "number", "open", "reviews")
 
     def __init__(
         self,
@@ -21,44 +26,54 @@ class Alerts:
         monitor: Monitor,
         number: int,
         reviews: list[Review],
+        open: list[tuple[Incident, int]],
     ) -> None:
         self.number = number  # of the latest alert
         self.reviews = Reviews(reviews)
+        self.open = dict(open)  # the alerts that are not resolved yet
         self._experiment, self._out, self._counts, self._monitor = experiment, out, counts, monitor
 
-    def publish(
-        self,
-        change: Change,
-        arm: str | None,
-        scale: tuple[float, float],
-        ts: float,
-        reset: list[str],
+    def publish_change(
+        self, change: Change, arm: str, scale: tuple[float, float], ts: float, reset: list[str]
     ) -> None:
         """`scale` has the rewards that the monitor sees as 0 and 1."""
-        alarm, change_ts, (low, high) = Alarm.of(change.alarm), change.alarm.change_ts, scale
-        self.number += 1
-        alert = Alert(
-            experiment=self._experiment,
-            id=self._id(self.number),
-            arm=None if change.shared else arm,
-            scope="all" if change.shared else "arm",
-            direction="up" if alarm.after > alarm.before else "down",
-            before=low + (high - low) * alarm.before,
-            after=low + (high - low) * alarm.after,
-            ts=ts,
-            change_ts=change_ts,
-            delay_samples=alarm.at - alarm.change,
-            statistic=alarm.statistic,
-            threshold=alarm.threshold,
-            reset=reset[: limits.BANDIT_ARMS],
-        )
-        self._out.append(alert)
-        self._counts.add(f"alerts/{alert.scope}/{alert.direction}")
+        self.end_retests(None if change.shared else change.stream, ts)
+        self.end_incidents(None if change.shared else change.stream, ts, "level")
+        shown = None if change.shared else arm
+        alert = self._publish("level", shown, change.alarm, scale, ts, reset[: limits.BANDIT_ARMS])
         self._counts.observe("estimated_samples", SAMPLE_BUCKETS, alert.delay_samples)
-        self._counts.observe("estimated_seconds", SECOND_BUCKETS, max(0.0, ts - change_ts))
+        self._counts.observe("estimated_seconds", SECOND_BUCKETS, max(0.0, ts - alert.change_ts))
+        self._monitor.note_alert(change, self.number)
+        if self._monitor.has_incidents:
+            self.open["level", change.stream] = self.number
 
-    def follow(self, monitor: Monitor) -> None:
+    def follow_up(self, stream: int, ts: float) -> None:
+        """An incident may be confirmed, or over, by the time that its alert is published."""
+        if self._monitor.has_incidents and not self._monitor.is_in_incident(stream):
+            self.end_incident(self._monitor.take_ending(stream), ts)
+        elif self._monitor.has_verdict(stream):
+            self.end_retests(stream, ts)
+
+    def publish_notice(
+        self, notice: Notice, arm: str | None, scale: tuple[float, float], ts: float
+    ) -> None:
+        """These rest on many rows already, so they are confirmed at once."""
+        low, high = scale
+        scale = (0.0, high - low if notice.kind == "spread" else 1.0)
+        self._resolve((notice.kind, notice.stream), "accepted", ts)
+        self._publish(notice.kind, arm, notice.alarm, scale, ts, [])
+        self.open[notice.kind, notice.stream] = self.number
+        self._publish_verdict(self.number, "confirmed", ts)
+
+    def end_incident(self, ending: Ending, ts: float) -> bool:
+        """True if it had an alert."""
+        if ending.kind == "level":
+            self.end_retests(ending.stream, ts)
+        return self._resolve((ending.kind, ending.stream), ending.how, ts)
+
+    def follow(self, monitor: Monitor, ts: float) -> None:
         """Go on with a new monitor, which knows none of the alerts so far."""
+        self.end_incidents(None, ts)
         self._monitor, self.reviews = monitor, Reviews()
 
     def end_retests(self, arm: int | None, ts: float) -> None:
@@ -72,9 +87,16 @@ class Alerts:
         for alert in self.reviews.end(arm):
             self._publish_verdict(alert, "unknown", ts)
 
+    def end_incidents(self, arm: int | None, ts: float, kind: str | None = None) -> None:
+        """One arm's, or all. The monitor follows them no longer."""
+        for incident in list(self.open) if arm is None else [(each, arm) for each in KINDS]:
+            if kind in (None, incident[0]):
+                self._resolve(incident, "accepted", ts)
+
     def end_all(self, arm: int | None, ts: float) -> None:
         self.end_retests(arm, ts)
         self.end_reviews(arm, ts)
+        self.end_incidents(arm, ts)
 
     def review(self, arm: int, ts: float) -> list[Change]:
         """After a late reward: refute what it has undone. Returns withheld changes that stand."""
@@ -82,6 +104,9 @@ class Alerts:
         for alert in filter(None, (review.alert for review in overturned)):
             self._monitor.drop_retest(arm, alert)
             self._publish_verdict(alert, "refuted", ts)
+            if self.open.get(("level", arm)) == alert:
+                self._resolve(("level", arm), "refuted", ts)
+                self._monitor.withdraw(arm, is_gone=False)
         return [review.change for review in overturned if not review.alert]
 
     def pass_time(
@@ -89,6 +114,42 @@ class Alerts:
     ) -> None:
         for alert, ts in self.reviews.pass_time(final_at, expiry_time, rewarded_at):
             self._publish_verdict(alert, "confirmed", ts)
+
+    def _publish(
+        self,
+        kind: str,
+        arm: str | None,
+        found: Detection,
+        scale: tuple[float, float],
+        ts: float,
+        reset: list[str],
+    ) -> Alert:
+        alarm, (low, high) = Alarm.of(found), scale
+        self.number += 1
+        alert = Alert(
+            experiment=self._experiment,
+            id=self._id(self.number),
+            kind=kind,  # pyright: ignore[reportArgumentType]
+            arm=arm,
+            scope="all" if arm is None else "arm",
+            direction="up" if alarm.after > alarm.before else "down",
+            before=low + (high - low) * alarm.before,
+            after=low + (high - low) * alarm.after,
+            ts=ts,
+            change_ts=found.change_ts,
+            delay_samples=alarm.at - alarm.change,
+            statistic=alarm.statistic,
+            threshold=alarm.threshold,
+            reset=reset,
+        )
+        self._out.append(alert)
+        self._counts.add(f"alerts/{alert.scope}/{alert.direction}")
+        return alert
+
+    def _resolve(self, incident: Incident, how: str, ts: float) -> bool:
+        if number := self.open.pop(incident, 0):
+            self._out.append(Resolved(self._experiment, self._id(number), how, ts))  # pyright: ignore
+        return bool(number)
 
     def _publish_verdict(self, number: int, verdict: str, ts: float) -> None:
         self._out.append(Verdict(self._experiment, self._id(number), verdict, ts))

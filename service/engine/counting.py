@@ -21,6 +21,7 @@ from .definition import Range
 NOTHING = 0
 SCOPE = 3  # these two bits hold the scope of an attribution that has closed
 VERDICT, ALARM, SAMPLE, NEW_WEIGHTS, ONLY_CLICKS, REPEAT = (4 << n for n in range(6))
+NEWS = 256  # the monitor's news is multiplied by this
 
 
 class Terms(NamedTuple):
@@ -77,6 +78,9 @@ def count(
     parts = unpin(pinned)
     terms, traffic = parts.terms, parts.traffic[0]
     traffic.trials, traffic.ts = traffic.trials + trials, ts
+    if trials == 0:  # only a sign of life
+        is_live = monitor.is_live(parts.bandit.monitor, arm)
+        return NEWS * monitor.hear(parts.bandit.monitor, arm, ts) if is_live else NOTHING
     monitored, scaled = _rescale(terms, reward, trials)
     traffic.saw_zero |= reward == 0 or scaled == 0 or (trials > 1 and scaled < trials)
     totals.add(parts.totals, arm, reward, trials)
@@ -86,7 +90,7 @@ def count(
             policy.settle(parts.bandit.policy, arm, trials)
         return NOTHING
     report = bandit.learn_scaled(parts.bandit, arm, monitored, scaled, trials, ts)
-    actions = report.scope | VERDICT * report.retest_ended
+    actions = report.scope | VERDICT * report.retest_ended | NEWS * report.news
     if not actions:
         due = traffic.trials >= traffic.next_sample
         actions = SAMPLE if due else _periodic_actions(parts)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -16,8 +17,9 @@ from pydantic import (
     model_validator,
 )
 
-from ...detectors import BGLR, Detector, make_detector
-from ...detectors.spec import parse_spec
+from ...detectors import DETECTORS, Detector, make_detector
+from ...detectors.spec import one_of, parse_spec
+from ...monitoring.config import DELTA, LARGEST_VALUE, MonitorConfig
 from ...monitoring.monitor import stream_bytes
 from ...policies.catalog import make_config
 from ...policies.config import BanditProblem, PolicyConfig
@@ -49,12 +51,28 @@ def _lower(word: Any) -> Any:
     return word.strip().lower() if isinstance(word, str) else word
 
 
+def _shift(shift: Any) -> Any:
+    """A relative one is kept as it reads, as in "20%"."""
+    if not isinstance(shift, str):
+        return shift
+    if not (match := re.fullmatch(r"\s*(\d{1,9}(?:\.\d{1,9})?)\s*%\s*", shift)):
+        raise ValueError(f"{shift!r} is neither a number nor a share such as '20%'")
+    return f"{match[1]}%"
+
+
+def _at_least_zero(shift: float | str) -> float | str:
+    if not isinstance(shift, str) and shift < 0:
+        raise ValueError("it must be 0 or more")
+    return shift
+
+
 Range = tuple[float, float]
 Spec = Annotated[str, Field(max_length=256)]
 Bound = Annotated[StrictFloat, Field(ge=-1e15, le=1e15)]
 _IN_SECONDS = BeforeValidator(_seconds, json_schema_input_type=str | float)
 Window = Annotated[StrictFloat, Field(gt=0, le=limits.REWARD_WINDOW), _IN_SECONDS]
 Lateness = Annotated[StrictFloat, Field(ge=0, le=limits.ALLOWED_LATENESS), _IN_SECONDS]
+Shift = Annotated[StrictFloat | str, BeforeValidator(_shift), AfterValidator(_at_least_zero)]
 
 
 class Definition(BaseModel):
@@ -75,13 +93,15 @@ class Definition(BaseModel):
     policy: Spec = "auto"
     """As `name:key=value,...`."""
     detector: Spec | None = None
-    """As `name:key=value,...`. By default the policy's own, or else `bglr`."""
+    """As `name:key=value,...`. By default the policy's own, or else `auto`."""
     delta: StrictFloat | None = Field(None, gt=0, lt=1)
     """The chance of any false alarm on one steady stream. By default 0.01, or the policy's own."""
     range: tuple[Bound, Bound] | None = None
-    """The lowest and the highest reward. By default [0, 1]."""
-    min_shift: StrictFloat = Field(0.0, ge=0)
-    """A change of the mean reward that is smaller than this, in its own units, raises no alert."""
+    """The lowest and the highest reward. By default [0, 1] for a bandit."""
+    min_shift: Shift = 0.0
+    """A smaller change raises no alert. It is in the rewards' units, or a share such as '20%'."""
+    watch: Annotated[Literal["both", "up", "down"], BeforeValidator(_lower)] = "both"
+    """The direction of a change that is worth an alert."""
     floor: StrictFloat = Field(0.0, ge=0, le=1)
     """The least share of traffic for each arm."""
     holdout: StrictFloat = Field(0.0, ge=0, lt=1)
@@ -107,9 +127,11 @@ class Definition(BaseModel):
         if self.reward_window and not low <= 0 <= high:
             raise ValueError("with a `reward_window` silence counts as 0, so `range` must hold 0")
         least, most = self.algorithms.accepted
-        if self.min_shift >= most - least:
+        if not isinstance(self.min_shift, str) and self.min_shift >= most - least:
             shift = f"a `min_shift` of {self.min_shift:g} cannot occur in [{least:g}, {most:g}]"
-            raise ValueError(f"{shift}; it is absolute, so 0.005 is half a percentage point")
+            raise ValueError(
+                f"{shift}; 0.005 is half a percentage point, and '20%' is a share of the mean"
+            )
         return self
 
     @property
@@ -119,7 +141,7 @@ class Definition(BaseModel):
     @property
     def algorithm_keys(self) -> tuple[Any, ...]:
         """All that `algorithms` depends on."""
-        detecting = (self.detector, self.delta, self.min_shift, self.range)
+        detecting = (self.detector, self.delta, self.min_shift, self.watch, self.range)
         return self.mode, len(self.arms or "1"), self.policy, *detecting
 
     def changed(self, keys: dict[str, Any]) -> "Definition":
@@ -130,7 +152,7 @@ class Algorithms(NamedTuple):
     """What a definition comes to. Experiments that are defined alike share one."""
 
     policy: PolicyConfig | None  # a monitor has none
-    detector: Detector
+    monitor: MonitorConfig
     accepted: Range  # the lowest and the highest reward
     scale: Range  # the rewards that the policy and the lift see as 0 and 1
     monitor_scale: Range  # the same, unless the detector needs rewards as they are
@@ -140,8 +162,9 @@ class Algorithms(NamedTuple):
         return self.accepted, self.scale, self.monitor_scale
 
     @property
-    def restarts_all(self) -> bool:
-        return bool(self.policy and self.policy.restarts_all)
+    def delta(self) -> float | None:
+        detector = self.monitor.detector
+        return detector.settings.get("delta") if detector else self.monitor.delta
 
 
 @lru_cache(maxsize=256)
@@ -151,37 +174,55 @@ def _algorithms(
     policy_spec: str,
     detector_spec: str | None,
     delta: float | None,
-    min_shift: float,
+    min_shift: float | str,
+    watch: str,
     bounds: Range | None,
 ) -> Algorithms:
     policy = make_config(policy_spec, BanditProblem(arms))  # a monitor's is checked, too
     policy = policy if mode == "bandit" else None
     detector = _detector(detector_spec, policy and policy.detector, delta)
     scale = bounds or _ZERO_TO_ONE
-    accepted = bounds or (_ZERO_TO_ONE if policy else (detector.low, detector.high))
-    monitor_scale = scale if detector.algorithm.family.rescalable else _ZERO_TO_ONE
-    if monitor_scale != scale and accepted[0] < detector.low:
+    widest = (detector.low, detector.high) if detector else (-LARGEST_VALUE, LARGEST_VALUE)
+    accepted = bounds or (_ZERO_TO_ONE if policy else widest)
+    monitor_scale = _ZERO_TO_ONE if detector and not detector.algorithm.family.rescalable else scale
+    if detector and monitor_scale != scale and accepted[0] < detector.low:
         raise ValueError(f"with {detector.name}, `range` must start at {detector.low:g} or above")
-    if min_shift:
-        detector = detector.adjusted(min_shift=min_shift / (monitor_scale[1] - monitor_scale[0]))
-    return Algorithms(policy, detector, accepted, scale, monitor_scale)
+    shifts = _shifts(min_shift, *monitor_scale)
+    if detector and min_shift:
+        detector = detector.adjusted(**shifts)
+    restarts_all = bool(policy and policy.restarts_all)
+    monitor = MonitorConfig(detector, restarts_all, watch, bool(policy), delta or DELTA, **shifts)
+    return Algorithms(policy, monitor, accepted, scale, monitor_scale)
 
 
-def _detector(spec: str | None, own: Detector | None, delta: float | None) -> Detector:
-    """The one that `spec` names, or else the policy's own, or else BGLR."""
-    detector = make_detector(spec) if spec else own or BGLR()
-    if delta is None:
+def _shifts(min_shift: float | str, low: float, high: float) -> dict[str, float]:
+    """The settings for a monitor that sees `low` as 0 and `high` as 1."""
+    if isinstance(min_shift, str):
+        return {"relative_shift": float(min_shift[:-1]) / 100, "zero": low / (low - high)}
+    return {"min_shift": min_shift / (high - low)}
+
+
+def _detector(spec: str | None, own: Detector | None, delta: float | None) -> Detector | None:
+    """The one that `spec` names, or else the policy's own. None stands for `auto`."""
+    name, options = parse_spec(spec) if spec else (None, {})
+    if name and one_of("detector", name, {"auto": None, **DETECTORS}) == "auto":
+        if options:
+            raise ValueError("the detector 'auto' has no options; set `delta` or `min_shift`")
+        return None
+    detector = make_detector(spec) if spec else own
+    if delta is None or not detector:
         return detector
     if "delta" not in detector.settings:
         raise ValueError(f"`delta` does not apply to {type(detector).__name__}")
-    if spec and parse_spec(spec)[1].get("delta", delta) != delta:
+    if options.get("delta", delta) != delta:
         raise ValueError(f"`delta` is {delta}, but the detector is {spec!r}")
     return detector.adjusted(delta=delta)
 
 
 def check_size(definition: Definition, streams: int) -> None:
     """Not a rule of `Definition` itself, since a stored experiment must open whatever its size."""
-    if streams * (each := stream_bytes(definition.algorithms.detector)) > limits.DETECTOR_BYTES:
+    detector = definition.algorithms.monitor.detector
+    if detector and streams * (each := stream_bytes(detector)) > limits.DETECTOR_BYTES:
         needed = f"{streams:,} arms of {each:,} bytes each"
         raise Refusal("limit", f"{needed} are over the detectors' {limits.DETECTOR_BYTES:,} bytes")
 

@@ -24,7 +24,7 @@ def describe(experiment: Experiment, failure: str | None = None) -> Status:
         _estimate.run(learner.bandit, algorithms.scale, algorithms.monitor_scale, estimates)
     columns = (learner.totals.trials.tolist(), learner.totals.rewards.tolist(), estimates.tolist())
     arms = [
-        ArmStatus(name, name not in retired, int(trials), _plain(reward), *estimated)
+        ArmStatus(name, name not in retired, _plain(trials), _plain(reward), *estimated)
         for name, trials, reward, estimated in zip(names, *columns, strict=False)
         if name is not None
     ]
@@ -32,7 +32,7 @@ def describe(experiment: Experiment, failure: str | None = None) -> Status:
         experiment=learner.name,
         definition=_keys(definition),  # pyright: ignore[reportArgumentType]
         declared=definition.arms is not None,
-        delta=algorithms.detector.settings.get("delta"),
+        delta=algorithms.delta,
         waiting=int(learner.waiting_choices(experiment.join).sum()) if experiment.window else 0,
         lift=learner.holdout.lift(*algorithms.scale)
         if definition.holdout and not failure

@@ -30,7 +30,7 @@ class Reward(Event, kw_only=True):
     type: str = "reward"
     reward: float | bool
     arm: Name | None = None
-    trials: Annotated[float, Meta(ge=1, le=MAX_TRIALS)] = 1.0
+    trials: Annotated[float, Meta(ge=0, le=MAX_TRIALS)] = 1.0
     id: Name | None = None
     choice: Name | None = None
     holdout: Any = False

@@ -5,6 +5,7 @@ import math
 from msgspec.structs import replace
 
 from ...client.allocation import Choice, NoEligibleArm
+from ...detectors.spec import MIN_TRIALS
 from ...kernels.jit import Direct
 from .. import limits
 from ..join import windows
@@ -159,7 +160,8 @@ class Experiment:
         join, learner = self.join, self.learner
         if learner.deferred or learner.allocations.burst.is_holding:
             return 0.0
-        idle = math.inf if self.window else learner.monitor.idle_deadline
+        monitor = learner.monitor
+        idle = math.inf if self.window else min(monitor.idle_deadline, monitor.silence_deadline)
         return min(idle, closing.next_tick(join, learner, self.timing)) if join else idle
 
     def tick(self, until: float) -> None:
@@ -169,6 +171,8 @@ class Experiment:
         monitor = self.learner.monitor
         if not self.window and monitor.is_attributing and monitor.pass_idle(until):
             self.learner.conclude()
+        if not self.window:
+            self.learner.publish_news(monitor.pass_silence(until), self.learner.latest_ts)
         self.learner.publish_deferred()
         self.learner.allocations.end_burst()
 
@@ -257,10 +261,11 @@ class Experiment:
 
     def _check_range(self, event: Reward) -> None:
         reward, trials = event.reward, event.trials
-        if trials % 1:
-            raise Refusal("malformed", f"`trials` must be a whole number, not {trials}")
+        if 0 < trials < MIN_TRIALS or (trials == 0 and reward != 0):
+            reason = f"a reward of {reward:g} needs at least {MIN_TRIALS:g} `trials`"
+            raise Refusal("malformed", reason)
         if not self.low * trials <= reward <= self.high * trials:
-            each = f" for each of {trials:.0f} trials" if trials > 1 else ""
+            each = f" for each of {trials:,.15g} trials" if trials != 1 else ""
             reason = f"reward {reward:g} is out of range [{self.low:g}, {self.high:g}]{each}"
             raise Refusal("out_of_range", f"{reason}; `range` sets it")
 

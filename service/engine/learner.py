@@ -7,12 +7,14 @@ import numpy as np
 from msgspec import Struct
 
 from ...client.allocation import Allocation
+from ...detectors.interface import Detection
 from ...kernels import storage
 from ...kernels.jit import Direct
 from ...kernels.pinning import Pinned
 from ...kernels.storage import StoredTable
 from ...kernels.tables import table
-from ...monitoring.monitor import Change, Monitor, StoredMonitor
+from ...monitoring.monitor import Change, Ending, Monitor, Notice, StoredMonitor
+from ...monitoring.step import ENDED
 from ...policies import bandit
 from ...policies.config import PolicyConfig
 from ...policies.recommender import Recommender, StoredPolicy
@@ -20,11 +22,11 @@ from ..join.join import Join
 from ..results.lift import Holdout
 from ..results.totals import Totals
 from . import counting
-from .alerting import Alerts
+from .alerting import Alerts, Incident
 from .allocating import Allocations, salt
 from .arms import Arms
 from .counting import Parts, Terms, Traffic
-from .definition import Definition
+from .definition import Algorithms, Definition
 from .records import Output
 from .reviews import Review
 from .status import Counts
@@ -56,6 +58,7 @@ class StoredLearner(Struct):
     version: int = 0
     alerts: int = 0
     reviews: list[Review] = []
+    incidents: list[tuple[Incident, int]] = []
     deferred: int = 0
 
 
@@ -95,11 +98,13 @@ class Learner:
         )
         self.totals, self.holdout = Totals(stored.totals), Holdout(stored.holdout)
         self.truths = TruthScores(self.counts, stored.truths)
-        self.monitor = Monitor(algorithms.detector, algorithms.restarts_all, stored.monitor)
+        self.monitor = Monitor(algorithms.monitor, stored.monitor)
         self.policy: Recommender | None = None  # a monitor has none
         if algorithms.policy and stored.policy:
             self.policy = Recommender.load(algorithms.policy, stored.policy)
-        self.alerts = Alerts(name, out, self.counts, self.monitor, stored.alerts, stored.reviews)
+        self.alerts = Alerts(
+            name, out, self.counts, self.monitor, stored.alerts, stored.reviews, stored.incidents
+        )
         self.allocations = Allocations(name, out, stored.version, stored.allocation)
         self.allocations.follow(definition)
         self.deferred = stored.deferred  # calls for new weights since the last were planned
@@ -123,6 +128,7 @@ class Learner:
             alerts=self.alerts.number,
             deferred=self.deferred,
             reviews=list(self.alerts.reviews),
+            incidents=list(self.alerts.open.items()),
         )
 
     @property
@@ -133,14 +139,19 @@ class Learner:
         before, self.definition = self.definition, definition
         old, self.algorithms = self.algorithms, definition.algorithms
         self.allocations.follow(definition)
+        if self.monitor.has_incidents and self.algorithms.monitor.detector:
+            self.alerts.end_retests(None, ts)
         if definition.algorithm_keys != before.algorithm_keys or not self.arms.names:
             self._use_algorithms(self.waiting_choices(join))
         self._set_arms(ts, set(join.arms_in_use() if join else ()))
-        if new_range := self.algorithms.ranges != old.ranges:
+        if new_range := self._outdates(old):
             self.alerts.end_all(None, ts)
             self._forget(self.arms.slots.values())
-        elif self.algorithms.detector.name != old.detector.name:
+        elif self.algorithms.monitor.name != old.monitor.name:
             self.alerts.end_reviews(None, ts)
+            self.alerts.end_incidents(None, ts)
+        elif self.policy:
+            self.alerts.end_incidents(None, ts, "silence")
         if new_lift := (definition.holdout, self.algorithms.scale) != (before.holdout, old.scale):
             self.holdout.start_over()
         if join:
@@ -175,10 +186,13 @@ class Learner:
         """Do what a kernel of `counting` has asked for, after a trial of this arm."""
         if actions & counting.ALARM:
             self.truths.note_alarm(arm, self.totals.trials[arm])
-        if actions & counting.VERDICT:
+        news = actions // counting.NEWS
+        if actions & counting.VERDICT and not news & ENDED:
             self.alerts.end_retests(arm, ts)
-        if actions & counting.SCOPE:
-            self._publish_changes(actions & counting.SCOPE)
+        if actions & counting.SCOPE or news & ENDED:
+            self._publish_changes(actions & counting.SCOPE, arm if news & ENDED else None, ts)
+        if news:
+            self.publish_news(self.monitor.take_news(arm, news), ts)
         if actions & counting.SAMPLE:
             self.timeline.sample(ts, self.totals)
             self.traffic["next_sample"] = self.traffic["trials"] + self.timeline.step
@@ -187,16 +201,29 @@ class Learner:
             if not self.policy or self.deferred >= len(self.arms.names) // _ARMS_PER_CALL:
                 self._reallocate(ts)
 
+    def publish_news(self, news: list[Notice | Ending], ts: float) -> None:
+        """Of the spread, and of silences."""
+        for each in news:
+            if isinstance(each, Ending):
+                self.alerts.end_incident(each, ts)
+            elif each.kind == "silence" or self._watches_spread(each.alarm):
+                arm = None if each.stream is None else self.arms.names[each.stream]
+                self.alerts.publish_notice(each, arm, self.algorithms.monitor_scale, each.ts or ts)
+
+    def _watches_spread(self, alarm: Detection) -> bool:
+        """A wider one goes both ways. A narrower one goes neither."""
+        return alarm.after > alarm.before or self.definition.watch == "both"
+
     def publish_deferred(self) -> None:
         if self.deferred:
             self._reallocate(self.latest_ts + self._window)
 
     def rebuild(self) -> None:
         """After an unexpected error, trust nothing that was learnt. The totals stay."""
-        self.monitor = Monitor(self.algorithms.detector, self.algorithms.restarts_all)
+        self.monitor = Monitor(self.algorithms.monitor)
         config, seed = self.algorithms.policy, int(salt(self.name, self.definition), 16)
         self.policy = Recommender.new(config, seed) if config else None
-        self.alerts.follow(self.monitor)
+        self.alerts.follow(self.monitor, self.latest_ts)
         self.holdout.start_over()
         self._grow(max(len(self.totals), len(self.arms.names)))
         for part in self._learning_parts():
@@ -223,9 +250,17 @@ class Learner:
         """Of the last trial that was counted."""
         return float(self.traffic["ts"][0])
 
+    def _outdates(self, old: Algorithms) -> bool:
+        """Whether what was learnt has no meaning under the new range of rewards."""
+        (low, high), (trials, totals) = self.algorithms.accepted, self.monitor.recent_sums()
+        if self.algorithms.ranges[1:] != old.ranges[1:] or self.algorithms.accepted == old.accepted:
+            return self.algorithms.ranges != old.ranges
+        is_kept = not self.algorithms.monitor.detector  # a named one may hold single values
+        return not (is_kept and ((low * trials <= totals) & (totals <= high * trials)).all())
+
     def _use_algorithms(self, waiting: Any) -> None:
         config = self.algorithms.policy
-        self.monitor.use(self.algorithms.detector, self.algorithms.restarts_all)
+        self.monitor.use(self.algorithms.monitor)
         if not config:
             self.policy = None
         elif self.policy:
@@ -254,6 +289,7 @@ class Learner:
         for name, slot in arms.live().items():
             if name not in wanted:
                 self.alerts.end_all(slot, ts)
+                self.monitor.withdraw(slot, is_gone=True)
         arms.retire_others(wanted, ts)
         for slot in arms.free_long_retired(ts, in_use):
             self._clear(slot)
@@ -300,30 +336,36 @@ class Learner:
         if self.policy and not self.definition.reward_window:
             self.policy.write_off_pending(slots)
 
-    def _publish_changes(self, scope: int) -> None:
-        for change in self.monitor.changes(scope):
+    def _publish_changes(self, scope: int, ended: int | None = None, ts: float = 0.0) -> None:
+        """Those of a closed attribution, if any, and then the end of that arm's incident."""
+        for change in self.monitor.changes(scope) if scope else ():
             if not (
                 self._window and self.alerts.reviews.withhold(change, self.monitor.evidence_left)
             ):
-                self._publish_change(change)
-        self.monitor.attribute_reversals(self.latest_ts)
+                self._publish_change(change, follows_up=change.stream != ended)
+        if ended is not None:
+            ending = self.monitor.take_ending(ended)
+            if self.alerts.end_incident(ending, ts) and ending.how == "recovered":
+                self.truths.score_recovery(ended, ts)
+        if scope := self.monitor.attribute_reversals(self.latest_ts):
+            self._publish_changes(scope)
 
-    def _publish_change(self, change: Change) -> None:
+    def _publish_change(self, change: Change, follows_up: bool = True) -> None:
         ts, reset = change.ts + self._window, self._reset_by(change)
         self._write_off_pending(reset)
-        self.alerts.end_retests(None if change.shared else change.stream, ts)
         arm, *names = (self.arms.names[slot] or "" for slot in (change.stream, *reset))
-        self.alerts.publish(change, arm, self.algorithms.monitor_scale, ts, names)
+        self.alerts.publish_change(change, arm, self.algorithms.monitor_scale, ts, names)
         self.counts.add("streams", len(self.arms.slots) if change.shared else len(reset) or 1)
         self.truths.score_alert(change.stream, change.shared, ts)
-        self.monitor.note_alert(change, self.alerts.number)
         if self._window:
             self.alerts.reviews.append(Review(change, self.alerts.number))
+        if follows_up:
+            self.alerts.follow_up(change.stream, max(ts, self.latest_ts + self._window))
 
     def _reset_by(self, change: Change) -> list[int]:
         """The arms whose memory the change has cut."""
         config = self.algorithms.policy
-        if self.algorithms.restarts_all:
+        if self.algorithms.monitor.restarts_all:
             return list(self.arms.live().values())
         return change.alarmed if not config or config.forgets_changed_arms else []
 

@@ -12,6 +12,8 @@ from ..refusals import RAW_BYTES, Cause, Refusal, Source
 
 TICK_SECONDS = 1.0
 
+Kind = Literal["level", "spread", "silence"]
+
 
 class Batch(Struct, tag=0, array_like=True, gc=False):
     """Raw events from one place."""
@@ -72,10 +74,11 @@ Step = Batch | Tick | Resume
 
 
 class Alert(Struct, tag="alert", frozen=True):
-    """A change in an arm's mean reward, or in that of all arms."""
+    """A change in the level or the spread of an arm's rewards, or its silence; or that of all."""
 
     experiment: str
     id: str
+    kind: Kind
     arm: str | None
     scope: Literal["arm", "all"]
     direction: Literal["up", "down"]
@@ -95,6 +98,15 @@ class Verdict(Struct, tag="verdict", frozen=True):
     experiment: str
     alert: str
     verdict: str
+    ts: float
+
+
+class Resolved(Struct, tag="resolved", frozen=True):
+    """The end of an alert's incident. If it is `accepted`, the new state now counts as normal."""
+
+    experiment: str
+    alert: str
+    how: Literal["recovered", "accepted", "refuted"]
     ts: float
 
 
@@ -131,10 +143,10 @@ class Misrouted(Struct, frozen=True):
     indexes: list[int]
 
 
-Published = Choice | Allocation | Alert | Verdict | Reject
+Published = Choice | Allocation | Alert | Verdict | Resolved | Reject
 Output = Published | Deleted | Misrouted
 
 
 def is_alert(record: Output) -> bool:
     """Whether the record goes with the alerts."""
-    return isinstance(record, Alert | Verdict)
+    return isinstance(record, Alert | Verdict | Resolved)

@@ -59,11 +59,18 @@ class TruthScores:
 
     def score_alert(self, arm: int, shared: bool, ts: float) -> None:
         """The alert comes from this arm's alarm. A `shared` one is about all arms."""
+        if not self._score(arm, shared, ts):
+            self._counts.add("false_alarms")
+
+    def score_recovery(self, arm: int, ts: float) -> None:
+        """The end of an incident finds a change back, and is never a false alarm."""
+        self._score(arm, False, ts)
+
+    def _score(self, arm: int, shared: bool, ts: float) -> bool:
         concerned = self._rows(None if shared else arm)
         after_change = shared or concerned["trials"] < concerned["alarm_trials"]
         if not ((concerned["state"] != _STEADY) & after_change).any():
-            self._counts.add("false_alarms")
-            return
+            return False
         alarmed = self._arms[arm]
         if detected := _unanswered(concerned):
             self._counts.add("detected", detected)
@@ -74,6 +81,7 @@ class TruthScores:
                 self._counts.observe("true_seconds", SECOND_BUCKETS, seconds)
         self._answer_for_all(concerned)
         concerned["state"] = _STEADY
+        return True
 
     def _rows(self, arm: int | None) -> Any:
         return self._arms if arm is None else self._arms[arm : arm + 1]

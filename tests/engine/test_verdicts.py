@@ -23,7 +23,10 @@ def value(rig, name, **labels):
 
 def test_exported_delays_and_false_alarms_equal_those_in_the_outputs():
     """One trial a second. Every fifth change is too small to see."""
-    random, rig = np.random.default_rng(0), Rig(mode="monitor", arms=["a"], delta=0.5)
+    random, rig = (
+        np.random.default_rng(0),
+        Rig(mode="monitor", arms=["a"], detector="bglr", delta=0.5),
+    )
     rates = [0.3, 0.5, 0.2, 0.4, 0.4001] * 16
     for segment, rate in enumerate(rates):
         start = segment * SEGMENT
@@ -58,11 +61,12 @@ def test_exported_delays_and_false_alarms_equal_those_in_the_outputs():
     assert of_true["confirmed"] >= 0.9 * of_true.total()
 
 
+@pytest.mark.parametrize("detector", ["auto", "bglr"])
 @pytest.mark.parametrize("rate", [0.02, 0.4])
-def test_false_alarms_end_refuted(rate):
+def test_false_alarms_end_refuted(rate, detector):
     random, verdicts = np.random.default_rng(0), Counter()
     for _ in range(150):
-        rig = Rig(mode="monitor", arms=["a"], delta=0.7)
+        rig = Rig(mode="monitor", arms=["a"], detector=detector, delta=0.7)
         rewards = (random.random(int(1000 / rate)) < rate).tolist()
         rig.send(*(b'{"experiment":"e","arm":"a","reward":%d}' % reward for reward in rewards))
         verdicts.update(verdict["verdict"] for verdict in rig.all("verdict"))
@@ -76,7 +80,7 @@ def test_auto_keeps_testing_an_arm_that_it_has_left_and_a_reset_ends_a_retest():
         trials = random.multinomial(500, list(rig.weights.values()))
         counts = zip("ab", trials.tolist(), random.binomial(trials, rates).tolist(), strict=True)
         rig.send(*({"arm": arm, "trials": n, "reward": reward} for arm, n, reward in counts if n))
-    rig.send({"arm": "b", "trials": 5000, "reward": 2000})
+    rig.send({"arm": "b", "trials": 5000, "reward": 225})
     rig.send({"type": "reset"})
     assert [verdict["verdict"] for verdict in rig.all("verdict")] == ["confirmed", "unknown"]
 
@@ -109,7 +113,7 @@ def test_a_hundred_thousand_arms_stay_within_the_cap_and_totals_stay_right():
 
 
 def test_a_spike_that_ends_while_its_scope_is_open_gets_both_its_alerts():
-    rig, coin = Rig(mode="monitor"), random.Random(1)
+    rig, coin = Rig(mode="monitor", detector="bglr"), random.Random(1)
     for n in range(12_000):
         rate = 0.5 if 5000 <= n < 5100 else 0.02
         rig.send({"arm": "a", "reward": coin.random() < rate, "ts": 1e9 + n})
@@ -120,7 +124,7 @@ def test_a_spike_that_ends_while_its_scope_is_open_gets_both_its_alerts():
 
 
 def test_a_stream_that_turns_back_and_dies_gets_its_second_alert():
-    rig = Rig(mode="monitor")
+    rig = Rig(mode="monitor", detector="bglr")
     rows = [(arm, 100) for arm in "ab" * 20] + [("a", 200), ("a", 200), ("a", 0)]
     rig.send(
         *({"arm": arm, "trials": 1000, "reward": n, "ts": t} for t, (arm, n) in enumerate(rows))

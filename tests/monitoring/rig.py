@@ -2,11 +2,14 @@
 
 from driftarm.detectors import make_detector
 from driftarm.monitoring import step
+from driftarm.monitoring.config import MonitorConfig
 from driftarm.monitoring.monitor import Monitor
 
 
 def monitor_of(streams, detector="bglr", **options):
-    monitor = Monitor(make_detector(detector), **options)
+    monitor = Monitor(
+        MonitorConfig(None if detector == "auto" else make_detector(detector), **options)
+    )
     monitor.grow(streams)
     monitor.set_live([True] * streams)
     return monitor

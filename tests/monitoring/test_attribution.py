@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftarm.monitoring import attribution, step
+from driftarm.monitoring import named, step
 from tests.monitoring.rig import changes_in, monitor_of, observe
 
 MEANS = np.array([0.05, 0.04, 0.03, 0.06])
@@ -16,7 +16,7 @@ def rows(seed, factors):
     return np.random.default_rng(seed).binomial(1000, means)
 
 
-@pytest.mark.parametrize("detector", ["bglr", "poisson-glr"])
+@pytest.mark.parametrize("detector", ["auto", "bglr", "poisson-glr"])
 @pytest.mark.parametrize(
     ("factors", "expected"),
     [
@@ -47,13 +47,13 @@ def test_a_references_evidence_is_the_binomial_likelihood_of_its_later_rewards(
     monitor = monitor_of(1, "poisson-glr")
     row = monitor.tables.streams[0]
     row.evidence.before_n, row.evidence.before_total = 3000, earlier
-    row.sums.n, row.sums.total = 1000, later
+    monitor.tables.sums[0].n, monitor.tables.sums[0].total = 1000, later
 
     def likelihood(factor):
         share = factor * 1000 / (factor * 1000 + 3000)
         return math.comb(later + earlier, later) * share**later * (1 - share) ** earlier
 
-    ratio, _ = attribution._log_ratio(monitor.tables, 0, factor)
+    ratio, *_ = named.evidence(monitor.tables, 0, factor)
     assert ratio == pytest.approx(math.log(likelihood(factor) / likelihood(1)), abs=1e-9)
 
 

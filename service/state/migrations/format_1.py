@@ -205,9 +205,8 @@ def _holdout(books: Any) -> Any:
 
 def _monitor(core: Any, arms: Any, tallies: Any, points: bytes) -> dict[str, Any]:
     test, case, retest = arms["test"], arms["case"], tallies["retest"]
-    inquiry = """open ever_shared stream=arm since rate factor alarm_n alarm_total
-        unconfirmed=doubted exposure=trials updates"""
-    moments = "ts at exposure=trials latest_ts=latest pause rewards updates"
+    inquiry = "open ever_shared stream=arm since rate exposure=trials updates"
+    moments = "ts at exposure=trials latest_ts=latest rewards updates"
     evidence = (
         "split_n split_total before_n before_total alarmed=suspect reversed=turned alarm_ts=ts"
     )
@@ -220,17 +219,18 @@ def _monitor(core: Any, arms: Any, tallies: Any, points: bytes) -> dict[str, Any
             _take_all(core["cycle"], "cycle."),
             _take(core["moments"], moments, "checkpoints."),
             _take(core["inquiry"], inquiry, "attribution."),
+            _take(core["moments"], "latest_ts=latest pause", "attribution."),
         ),
         "streams": _table(
             _take(arms, "live trials=n total"),
             _take(tallies, "changed_at"),
             _take_all(test["found"], "last_alarm."),
-            _take(case, "n total past_n past_total start_n start_total", "sums."),
             _take(case, evidence, "evidence."),
             _take_all(case["found"], "evidence.alarm."),
             _take(retest, retesting, "retest."),
             {"retest.family": family},
         ),
+        "sums": _table(_take(case, "n total past_n past_total start_n start_total")),
         "detectors": {
             "states": _table(_detector_columns(test, splits)),
             "splits": store(repack_fields(splits[_SPLITS[test["kind"][0]].split()])),

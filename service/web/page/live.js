@@ -104,7 +104,7 @@ async function refresh() {
   const [views, records] = await Promise.all([get(`experiments?match=${match}&limit=${SHOWN}`), get("alerts")]);
   const timelines = await Promise.all(views.map(view => get(`timelines/${encodeURIComponent(view.experiment)}`)));
   const alerts = records.filter(record => record.type === "alert");
-  const verdicts = new Map(records.map(record => [record.alert, record.verdict]));
+  const verdicts = new Map(records.filter(record => record.verdict).map(record => [record.alert, record.verdict]));
   document.getElementById("experiments").replaceChildren(...views.map((view, i) =>
     experiment(view, timelines[i], alerts.filter(alert => alert.experiment === view.experiment))));
   document.getElementById("alerts").replaceChildren(

@@ -1,0 +1,144 @@
+"""The test of the level: the window since each mark, against what was normal at that mark."""
+
+import math
+from typing import NamedTuple
+
+from ...detectors import thresholds
+from ...kernels.jit import inlined, kernel
+from . import marks, noise, peaks, values
+from .noise import Window
+from .peaks import Peaks
+from .state import BANDS, DAY, MARKS, SUSPECT, Mark, Stream, StreamState
+
+NONE = -1  # in place of a mark's index
+
+# Taken off BGLR's threshold. There are fewer marks than splits, and a stream that wanders has
+# fewer independent windows still.
+_RELIEF, _WANDERING_RELIEF = 0.6, 3.4
+_NOTABLE = 4.0  # the rough square from which a window is scored
+_SUSPICIOUS = 6.0  # the score from which a change is suspected
+_PEAK_BINS = 8.0  # the least width of a peak
+_CALM_DAYS = 10.0  # the memory for peaks of a stream that is not bursty
+_ABOVE_USUAL, _ABOVE_RECORD = 1.05, 1.1
+_RECORD_SQUARE, _RECORD_BINS = 24.0, 32.0
+
+
+class Finding(NamedTuple):
+    mark: int
+    score: float
+    threshold: float
+
+
+@inlined
+def threshold(stream: Stream, window: Window) -> float:
+    state, windows = stream.state, 1 + window.past_exposure / window.exposure
+    mean = noise.pooled_mean(window) if values.is_single_flip(state.values) else 0.5
+    penalty = thresholds.scale_penalty(windows, 1.0, window.bins * min(1.0, windows - 1), mean)
+    relief = _WANDERING_RELIEF if noise.wanders(stream) else _RELIEF
+    return thresholds.multiscale_base(stream.shared.delta) + penalty - relief
+
+
+@inlined
+def usual_height(state: StreamState, past: Peaks) -> float:
+    days = peaks.LONGEST_DAYS if noise.is_bursty(state) else _CALM_DAYS
+    return peaks.usual_height(past, state.age - days)
+
+
+@kernel
+def test(stream: Stream) -> Finding:
+    """The window with the highest score among those that alarm, if any. Notes the peaks, too."""
+    state, best, suspect, closest = stream.state, Finding(NONE, 0.0, 0.0), NONE, -math.inf
+    longest = 1.0 if noise.wanders(stream) else math.inf  # in units of the level's memory
+    state.to_alarm = 0.0
+    for index in range(MARKS):
+        window = noise.against_normal(stream.marks[index], state.now)
+        if not marks.is_valid(state, stream.marks[index]):
+            continue
+        square = noise.rough_square(stream, window)
+        if not (square > _NOTABLE and window.exposure <= longest * window.past_exposure):
+            continue
+        score, needed = noise.score(stream, window), threshold(stream, window)
+        if score - needed > closest:
+            suspect, closest = index, score - needed
+            is_near = needed > score > _SUSPICIOUS
+            state.to_alarm = window.exposure * (needed - score) / score if is_near else 0.0
+        needed = _weigh_against_peaks(stream, window, square, score, needed)
+        if score >= needed and score > best.score and is_large_enough(stream, window, score):
+            best = Finding(index, score, needed)
+    if suspect != NONE and best.mark != SUSPECT:
+        stream.marks[SUSPECT] = stream.marks[suspect]  # pyright: ignore[reportIndexIssue]
+    return best
+
+
+@kernel
+def test_since(stream: Stream, start: Mark) -> Finding:
+    """The same, with the bins from `start` up to each mark in place of what is normal."""
+    state, best = stream.state, Finding(NONE, 0.0, 0.0)
+    for index in range(MARKS):
+        mark = stream.marks[index]
+        if marks.is_valid(state, mark) and mark.exposure > start.exposure:
+            window = after(start, mark, state.now)
+            if noise.rough_square(stream, window) > _SUSPICIOUS:
+                score, needed = noise.score(stream, window), threshold(stream, window)
+                if score >= needed and score > best.score:
+                    best = Finding(index, score, needed)
+    return best
+
+
+@inlined
+def after(start: Mark, mark: Mark, now: Mark) -> Window:
+    """The window since `mark`, against the bins from `start` up to it."""
+    past_total = max(0.0, mark.total - start.total)
+    return noise.since(mark, now, past_total, mark.exposure - start.exposure)
+
+
+@kernel
+def is_large_enough(stream: Stream, window: Window, score: float) -> bool:
+    before, now = noise.means(window)
+    least = least_shift(stream, before * stream.state.factor)
+    return least == 0 or thresholds.sure_shift(before, now, score) * stream.state.factor >= least
+
+
+@inlined
+def least_shift(stream: Stream, mean: float) -> float:
+    usual = abs(values.in_own_units(stream.state.values, mean) - stream.shared.zero)
+    return stream.shared.min_shift + stream.shared.relative_shift * usual
+
+
+@kernel
+def detectable_shift(stream: Stream) -> float:
+    """About the smallest shift that a day of the stream's traffic would show. NaN if unknown."""
+    state, now, oldest = stream.state, stream.state.now, stream.state.now
+    for mark in stream.marks:
+        oldest = mark if marks.is_valid(state, mark) and mark.ts < oldest.ts else oldest
+    if not (now.ts > oldest.ts and now.normal_total > 0):
+        return math.nan
+    days, level = (now.ts - oldest.ts) / DAY, now.normal_total / now.normal_exposure
+    exposure, bins = (state.bin.exposure - oldest.exposure) / days, (now.bins - oldest.bins) / days
+    day = Window(
+        level * exposure, exposure, 0.0, max(1.0, bins), now.normal_total, now.normal_exposure
+    )
+    variance = noise.sampling(state, level) / noise.size_of(day) + noise.wander(stream, day.bins)[0]
+    return level * math.sqrt(2 * threshold(stream, day) * variance)
+
+
+@kernel
+def _weigh_against_peaks(
+    stream: Stream, window: Window, square: float, score: float, needed: float
+) -> float:
+    """Returns the score that the window needs. One that is no higher than the stream's usual
+    peaks never alarms. A bursty stream's variance says little, so there a new record does."""
+    state, (before, now), rises = stream.state, noise.means(window), noise.rises(window)
+    past = stream.peaks[2 * min(BANDS - 1, math.frexp(window.bins)[1] // 2) + rises]
+    height = abs(now - before) * math.sqrt(noise.size_of(window))
+    if not rises:
+        height /= before  # falls end at 0, whatever the level
+    elif noise.is_bursty(state):
+        height *= state.factor  # bursts do not shrink at night
+    peaks.note(past, height, state.age, state.now.bins, max(_PEAK_BINS, window.bins))
+    if rises and noise.is_bursty(state) and state.values.is_measure and window.bins < _RECORD_BINS:
+        record = peaks.record_height(past)
+        if square > _RECORD_SQUARE and height > _ABOVE_RECORD * record > 0 and score > 1:
+            return min(needed, score)
+    is_usual = score >= needed and height < _ABOVE_USUAL * usual_height(state, past)
+    return math.inf if is_usual else needed

@@ -1,0 +1,116 @@
+"""The weekly shape: how each hour of the week differs from that hour on the days around it.
+
+Each past hour is set against the median of its own week, so growth and lasting steps cancel.
+"""
+
+import math
+from typing import Annotated, Any
+
+from ...kernels.jit import inlined, kernel
+from ...kernels.tables import Record
+from . import votes
+from .votes import RunningQuantile, Scratch, Votes
+
+WEEKS, HOURS = 3, 24
+LOWEST_FACTOR = 0.02
+
+_AROUND = 3  # days, or hours, on each side
+_DAYS = 7 * WEEKS + _AROUND + 2
+_NOISE_QUANTILE = 0.65  # below 5/7, so that the weekend's own two steps are not in it
+_CLEAR, _CLEAR_FOR_HOURS = 3.0, 1.1  # times the noise, for one hour and for seven together
+
+
+class Estimate(Record):
+    factor: float
+    slack: float  # by how much it may be off
+
+
+class Week(Record):
+    hour: int  # the open one, since the epoch
+    factor: float  # for that hour, or 0 before the first
+    slack: float
+    this: Estimate  # the same, before the neighbouring hours add to the slack
+    next: Estimate
+    unit: float
+    means: Annotated[Any, ("<i2", (_DAYS, HOURS))]  # as ratios to `unit`
+    day_of: Annotated[Any, ("<i4", _DAYS)]  # each row's, since the epoch
+    noise: RunningQuantile  # the difference between an hour and the same one a day before
+
+
+@kernel
+def close_hour(week: Week, mean: float) -> None:
+    day = week.hour // HOURS
+    if week.day_of[day % _DAYS] != day:
+        week.day_of[day % _DAYS] = day
+        for hour in range(HOURS):
+            week.means[day % _DAYS, hour] = 0
+    week.unit = week.unit or mean
+    week.means[day % _DAYS, week.hour % HOURS] = votes.encode(mean / week.unit)
+    yesterday = _code(week, week.hour - HOURS)
+    if yesterday:
+        before = week.unit * votes.decode(yesterday)
+        votes.track_difference(week.noise, mean, before, _NOISE_QUANTILE)
+
+
+@kernel
+def open_hour(week: Week, hour: int, is_dense: bool, noise: float, scratch: Scratch) -> None:
+    """Set the hour's factor. A stream `is_dense` if it has rows all through an hour. A single
+    hour's difference must stand out from `noise`, too."""
+    follows, this, next = hour == week.hour + 1 and week.factor > 0, week.this, week.next
+    last_factor, last_slack = this.factor, this.slack
+    this.factor, this.slack = (
+        (next.factor, next.slack) if follows else _estimate(week, hour, noise, scratch)
+    )
+    next.factor, next.slack = _estimate(week, hour + 1, noise, scratch)
+    week.hour, week.factor, week.slack = hour, max(this.factor, LOWEST_FACTOR), this.slack
+    if follows and is_dense:  # a weekend may begin within an hour
+        backward = abs(this.factor - last_factor) + last_slack
+        week.slack = max(this.slack, backward, abs(this.factor - next.factor) + next.slack)
+
+
+@kernel
+def _estimate(week: Week, hour: int, noise: float, scratch: Scratch) -> tuple[float, float]:
+    for weeks_ago in range(1, WEEKS + 1):
+        for offset in range(-_AROUND, _AROUND + 1):
+            ratio = _against_its_week(week, hour - weeks_ago * 7 * HOURS + offset, scratch.days)
+            if not math.isnan(ratio):
+                votes.cast(scratch.hours, ratio)
+                if offset == 0:
+                    votes.cast(scratch.sharp, ratio)
+        if scratch.hours.size:
+            votes.cast(scratch.broad, votes.middle(scratch.hours, 1.0)[0])
+    weeks = scratch.broad.size
+    broad = _agreed(scratch.broad, 1.0, _CLEAR_FOR_HOURS * week.noise.value)
+    if weeks == 1:  # it may have been an accident, so both outcomes pass
+        scratch.sharp.size = 0
+        return (1 + broad) / 2, 0.6 * abs(broad - 1)
+    return _agreed(scratch.sharp, broad, max(noise, _CLEAR * week.noise.value)), abs(broad - 1) / 8
+
+
+@kernel
+def _agreed(weeks: Votes, prior: float, clear: float) -> float:
+    """The weeks' median, if it clearly differs from the prior. The prior settles a tie."""
+    if weeks.size == 2:
+        votes.cast(weeks, prior)
+    median = votes.middle(weeks, prior)[0]
+    return median if votes.difference(median, prior) > clear else prior
+
+
+@kernel
+def _against_its_week(week: Week, hour: int, days: Votes) -> float:
+    """Where earlier days are missing, later ones make up the week."""
+    own = _code(week, hour)
+    if own == 0:
+        return math.nan
+    for offset in range(-_AROUND, 7):
+        code = _code(week, hour + offset * HOURS) if days.size < 7 else 0
+        if code:
+            votes.cast(days, float(code))
+    typical = votes.decode(votes.middle(days, float(own))[0])
+    return votes.decode(own) / typical if typical > 0 else math.nan
+
+
+@inlined
+def _code(week: Week, hour: int) -> int:
+    day = hour // HOURS
+    return week.means[day % _DAYS, hour % HOURS] if week.day_of[day % _DAYS] == day else 0
