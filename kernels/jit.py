@@ -37,7 +37,11 @@ def inlined(function: F) -> F:
 
 
 def expanded(function: F) -> F:
-    """A kernel that is written into its callers. Only such a one can return a tuple of records."""
+    """A kernel that is written into its callers before they compile.
+
+    Each other kernel is optimised together with all that it calls, so a long chain of them is slow
+    to compile. Also, only an expanded kernel can return a tuple of records.
+    """
     return _compile(function, inline="always")
 
 

@@ -20,7 +20,8 @@ UNDECIDED, ONE_STREAM, ALL_STREAMS = range(3)  # the scope of an alarm
 # These are all log odds.
 _SURE = 6.0
 _MOVED_ALONG, _STAYED_BEHIND = 9.0, 40.0  # the bounds on one reference's say
-_PRIOR, _PRIOR_IF_TOGETHER = -2.0, 3.0  # the second is for a modest shift of such streams
+# The prior, for a large shift, a modest one, and a modest one of streams that have moved together.
+_IF_LARGE, _IF_MODEST, _IF_TOGETHER = -2.0, 1.5, 3.0
 _MODEST = math.log(1.55)
 
 _LONGEST = 1500.0  # rewards' worth of trials
@@ -84,8 +85,8 @@ def weigh(monitor: MonitorTables, ts: float, must_decide: bool) -> int:
     factor = _factor_of(monitor, attribution.stream)
     count, observed, log_ratio, informative = _compare_references(monitor, _common(factor))
     move_together = shared.cycle.known or attribution.ever_shared
-    is_modest = abs(math.log(factor)) < _MODEST
-    log_odds = log_ratio + (_PRIOR_IF_TOGETHER if move_together and is_modest else _PRIOR)
+    prior = _IF_TOGETHER if move_together else _IF_MODEST
+    log_odds = log_ratio + (prior if abs(math.log(factor)) < _MODEST else _IF_LARGE)
     all_observed = observed >= 0.9 * count
     is_clear = log_odds < -_SURE or (log_odds > _SURE and all_observed)
     if informative and not (is_clear or must_decide or _is_overdue(attribution, ts, all_observed)):

@@ -4,7 +4,7 @@ import math
 
 from ..detectors import bank
 from ..detectors.interface import Detection, Observation
-from ..kernels.jit import inlined, kernel
+from ..kernels.jit import expanded, inlined, kernel
 from . import checkpoints
 from .state import Evidence, MonitorTables
 
@@ -12,7 +12,7 @@ _THRESHOLD_OFFSET = math.log(10)  # each restart would spend δ again; this make
 _FEWEST_REWARDS = 5.0  # that a stream's earlier trials must be worth, for it to be a reference
 
 
-@inlined
+@expanded
 def observe(monitor: MonitorTables, stream: int, seen: Observation) -> Detection | None:
     if monitor.seasonal:
         checkpoints.add(monitor.shared[0], monitor.sums, stream, seen.total, seen.exposure, seen.ts)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..detectors import bank
 from ..detectors.interface import Detection, Observation
-from ..kernels.jit import inlined, kernel
+from ..kernels.jit import expanded, inlined, kernel
 from . import attribution, named, seasonality, verdicts
 from .attribution import UNDECIDED, is_auto
 from .auto import baseline, incidents, level, silence, values
@@ -50,7 +50,7 @@ def count_streams(monitor: MonitorTables) -> int:
     return len(monitor.streams)
 
 
-@inlined
+@expanded
 def observe(monitor: MonitorTables, stream: int, total: float, trials: float, ts: float) -> Report:
     """Take the sum of `trials` values, which is above 0. `ts` is NaN if they have no time."""
     shared, row = monitor.shared[0], monitor.streams[stream]
@@ -100,7 +100,7 @@ def correct(monitor: MonitorTables, stream: int, gain: float, age: float) -> flo
     return bank.position(monitor.detectors, stream) - 1 - age
 
 
-@inlined
+@expanded
 def _cycle_at(
     monitor: MonitorTables, stream: int, total: float, trials: float, ts: float
 ) -> tuple[float, float, bool]:

@@ -5,7 +5,7 @@ The Python API, the simulator and the engine all run these kernels.
 
 from typing import NamedTuple
 
-from ..kernels.jit import inlined, kernel
+from ..kernels.jit import expanded, inlined, kernel
 from ..monitoring import step as monitor
 from ..monitoring.config import MonitorConfig
 from ..monitoring.monitor import NO_MONITOR, Monitor
@@ -45,13 +45,13 @@ def _reset_policy(tables: PolicyTables, arms: int) -> None:
         policy.reset(tables, arm)
 
 
-@inlined
+@expanded
 def learn(bandit: Bandit, arm: int, total: float, trials: float, ts: float) -> Report:
     """Take the summed reward of `trials` pulls. `ts` is NaN if they have no time."""
     return learn_scaled(bandit, arm, total, total, trials, ts)
 
 
-@inlined
+@expanded
 def learn_scaled(
     bandit: Bandit, arm: int, total: float, scaled: float, trials: float, ts: float
 ) -> Report:

@@ -43,6 +43,8 @@ def play(bandit, rates, first, end, per_day, start, chooses, random):
         elif scope:
             streams = bandit.monitor.streams
             alerts.extend([(day, a) for a in range(5) if streams[a].evidence.alarmed])
+        for stream in bandit.monitor.streams if scope else bandit.monitor.streams[:0]:
+            stream.evidence.alarmed = False
     return alerts
 
 

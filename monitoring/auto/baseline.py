@@ -2,7 +2,7 @@
 
 import math
 
-from ...kernels.jit import inlined, kernel
+from ...kernels.jit import expanded, inlined, kernel
 from ...kernels.tables import zero
 from . import days, incidents, marks, noise, peaks, shape, values, week
 from .level import Finding
@@ -15,7 +15,7 @@ _KNOWN_FROM_DAY = 3  # before which a shape is too young to be moved
 _CYCLE = 0.3
 
 
-@inlined
+@expanded
 def shared_week(shared: AutoShared, total: float, trials: float, ts: float) -> tuple[float, float]:
     """Add an observation to the experiment's weekly shape. Returns its factor and its slack."""
     hour = math.floor(ts / 3600)
@@ -61,12 +61,12 @@ def shape_wander(auto: AutoTables, index: int) -> float:
 
 @inlined
 def unseen_cycle(state: StreamState, ts: float) -> float:
-    """On its first day, a stream's level drifts by an unknown cycle. Single trials keep their
-    full sensitivity, which is the promise for coin flips."""
+    """On its first day, a stream's level drifts by an unknown cycle. Single trials are taken for
+    coin flips instead. Once they have a shape, its error takes the place of that cycle."""
     hours = (ts - state.first_ts) / 3600
-    if values.is_single_flip(state.values) or not 0 < hours < 25:
-        return 0.0
-    return _CYCLE * min(1.0, hours / 4)
+    if values.is_single_flip(state.values):
+        return 0.0 if state.factor == 1 else _CYCLE / max(2.0, hours / 12)
+    return _CYCLE * min(1.0, hours / 4) if 0 < hours < 25 else 0.0
 
 
 @kernel

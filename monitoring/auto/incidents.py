@@ -127,9 +127,8 @@ def accept(stream: Stream, until: Mark) -> float:
     """Make the incident's level up to this mark normal. Returns the factor by which that moves."""
     now, incident, onset = stream.state.now, stream.state.incident, stream.state.incident.onset
     is_brief = 4 * (until.bins - incident.moved.bins) < until.bins - onset.bins
-    start = (
-        onset if is_brief and until.bins - incident.moved.bins < _SETTLED_BINS else incident.moved
-    )
+    is_brief &= until.bins - incident.moved.bins < _SETTLED_BINS
+    start = onset if is_brief or incident.moved.bins == incident.fresh.bins else incident.moved
     now.normal_total = max(0.0, until.total - start.total)
     now.normal_exposure = until.exposure - start.exposure
     incident.direction, incident.ending = 0, ACCEPTED
@@ -186,9 +185,10 @@ def _has_lasted(state: StreamState, ts: float) -> bool:
     now, onset = state.now, state.incident.onset
     bins, seconds = now.bins - onset.bins, ts - onset.ts
     has_more_trials = now.exposure - onset.exposure > 2 * onset.normal_exposure
-    if has_more_trials and bins >= _SETTLED_BINS and not seconds < onset.ts - state.first_ts:
+    is_settled = now.bins - state.incident.fresh.bins >= _SETTLED_BINS
+    if has_more_trials and is_settled and not seconds < onset.ts - state.first_ts:
         return True
-    return seconds >= DAY and bins >= _FEWEST_BINS
+    return seconds >= DAY and ts - state.incident.fresh.ts >= DAY / 2 and bins >= _FEWEST_BINS
 
 
 @kernel

@@ -15,7 +15,7 @@ NONE = -1  # in place of a mark's index
 # Taken off BGLR's threshold. There are fewer marks than splits, and a stream that wanders has
 # fewer independent windows still.
 _RELIEF, _WANDERING_RELIEF = 0.6, 3.4
-_NOTABLE = 4.0  # the rough square from which a window is scored
+_NOTABLE = 4.0  # the rough square from which a window may be a peak
 _SUSPICIOUS = 6.0  # the score from which a change is suspected
 _PEAK_BINS = 8.0  # the least width of a peak
 _CALM_DAYS = 10.0  # the memory for peaks of a stream that is not bursty
@@ -48,21 +48,28 @@ def usual_height(state: StreamState, past: Peaks) -> float:
 def test(stream: Stream) -> Finding:
     """The window with the highest score among those that alarm, if any. Notes the peaks, too."""
     state, best, suspect, closest = stream.state, Finding(NONE, 0.0, 0.0), NONE, -math.inf
-    longest = 1.0 if noise.wanders(stream) else math.inf  # in units of the level's memory
+    # A level that wanders has a short memory, and no window reaches further back than that.
+    longest, worth_scoring = (1.0, 2 * _SUSPICIOUS) if noise.wanders(stream) else (math.inf, 0.0)
     state.to_alarm = 0.0
     for index in range(MARKS):
-        window = noise.against_normal(stream.marks[index], state.now)
         if not marks.is_valid(state, stream.marks[index]):
             continue
+        window = noise.against_normal(stream.marks[index], state.now)
         square = noise.rough_square(stream, window)
         if not (square > _NOTABLE and window.exposure <= longest * window.past_exposure):
+            continue
+        past, height = _note_peak(stream, window)
+        if square < worth_scoring:
             continue
         score, needed = noise.score(stream, window), threshold(stream, window)
         if score - needed > closest:
             suspect, closest = index, score - needed
             is_near = needed > score > _SUSPICIOUS
             state.to_alarm = window.exposure * (needed - score) / score if is_near else 0.0
-        needed = _weigh_against_peaks(stream, window, square, score, needed)
+        if _is_record(state, window, square, height, stream.peaks[past]) and score > 1:
+            needed = min(needed, score)
+        elif score >= needed and height < _ABOVE_USUAL * usual_height(state, stream.peaks[past]):
+            continue
         if score >= needed and score > best.score and is_large_enough(stream, window, score):
             best = Finding(index, score, needed)
     if suspect != NONE and best.mark != SUSPECT:
@@ -123,22 +130,24 @@ def detectable_shift(stream: Stream) -> float:
 
 
 @kernel
-def _weigh_against_peaks(
-    stream: Stream, window: Window, square: float, score: float, needed: float
-) -> float:
-    """Returns the score that the window needs. One that is no higher than the stream's usual
-    peaks never alarms. A bursty stream's variance says little, so there a new record does."""
+def _note_peak(stream: Stream, window: Window) -> tuple[int, float]:
+    """Returns the row of peaks that are like the window, and its height among them."""
     state, (before, now), rises = stream.state, noise.means(window), noise.rises(window)
-    past = stream.peaks[2 * min(BANDS - 1, math.frexp(window.bins)[1] // 2) + rises]
+    row = 2 * min(BANDS - 1, (noise.doublings(window.bins) + 1) // 2) + rises
     height = abs(now - before) * math.sqrt(noise.size_of(window))
     if not rises:
         height /= before  # falls end at 0, whatever the level
     elif noise.is_bursty(state):
         height *= state.factor  # bursts do not shrink at night
-    peaks.note(past, height, state.age, state.now.bins, max(_PEAK_BINS, window.bins))
-    if rises and noise.is_bursty(state) and state.values.is_measure and window.bins < _RECORD_BINS:
-        record = peaks.record_height(past)
-        if square > _RECORD_SQUARE and height > _ABOVE_RECORD * record > 0 and score > 1:
-            return min(needed, score)
-    is_usual = score >= needed and height < _ABOVE_USUAL * usual_height(state, past)
-    return math.inf if is_usual else needed
+    peaks.note(stream.peaks[row], height, state.age, state.now.bins, max(_PEAK_BINS, window.bins))
+    return row, height
+
+
+@inlined
+def _is_record(
+    state: StreamState, window: Window, square: float, height: float, past: Peaks
+) -> bool:
+    """A bursty stream's variance says little, so there a burst above all others alarms."""
+    is_burst = noise.rises(window) and window.bins < _RECORD_BINS and square > _RECORD_SQUARE
+    is_bursty = noise.is_bursty(state) and state.values.is_measure
+    return is_burst and is_bursty and height > _ABOVE_RECORD * peaks.record_height(past) > 0

@@ -7,6 +7,8 @@ is a coin's. Wander is whatever else the stream's past shows, at the window's ow
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ...detectors.bernoulli import kl
 from ...detectors.poisson import divergence
 from ...kernels.jit import inlined, kernel
@@ -21,6 +23,7 @@ _LEANT_FREEDOM = 8.0
 _SHORTEST_FOR_FLIPS = 4  # scale; bins end at clicks, so shorter blocks of them are biased
 _ROUNDING = 0.03  # the relative noise of a stream that has never moved
 _BURSTY = 0.0025  # the share of jumps; a bell curve has 0.0005
+_DOUBLINGS = np.log2(np.arange(2 ** (SCALES - 1) + 1).clip(1)).astype(np.int8)
 
 
 class Window(NamedTuple):
@@ -68,6 +71,12 @@ def rises(window: Window) -> bool:
 
 
 @inlined
+def doublings(bins: float) -> int:
+    """The scale of the longest block that fits into this many bins."""
+    return _DOUBLINGS[int(min(bins, len(_DOUBLINGS) - 1))]
+
+
+@inlined
 def is_bursty(state: StreamState) -> bool:
     return state.spread.jumps > _BURSTY
 
@@ -93,13 +102,13 @@ def sampling(state: StreamState, mean: float) -> float:
 @inlined
 def wander(stream: Stream, bins: float) -> tuple[float, float]:
     """That of a window of this length, and the degrees of freedom behind it."""
-    fraction, exponent = math.frexp(bins)
-    scale, state = stream.scales[min(exponent - 1, SCALES - 1)], stream.state
-    longer = stream.scales[min(exponent, SCALES - 1)].wander
+    power = doublings(bins)
+    scale, state = stream.scales[power], stream.state
+    longer = stream.scales[min(power + 1, SCALES - 1)].wander
     freedom = math.inf if values.is_single_flip(state.values) else (state.rows - 4) / 2
     if scale.wander > 0:
         freedom = min(freedom, scale.blocks / 2 + _LEANT_FREEDOM)
-    own = scale.wander + (longer - scale.wander) * (2 - 1 / fraction)
+    own = scale.wander + (longer - scale.wander) * (2 - (2 << power) / bins)
     return max(own, state.least_wander), freedom
 
 
@@ -185,10 +194,12 @@ def renew(stream: Stream, due: int) -> None:
 
 @inlined
 def _excess(state: StreamState, row: Scale) -> float:
-    """Clicks are taken for coin flips until they clearly vary more."""
+    """Clicks are taken for coin flips until they clearly vary more, or have a shape."""
     if row.blocks == 0:
         return 0.0
-    chance = 0.0 if state.values.is_measure else 4 * math.sqrt(2 / row.blocks) + 10 / row.blocks
+    has_shape = values.is_single_flip(state.values) and state.factor != 1
+    chance = 4 * math.sqrt(2 / row.blocks) + 10 / row.blocks
+    chance *= 0.0 if state.values.is_measure else 0.25 if has_shape else 1.0
     if row.squares < row.sampling * (1 + chance):
         return 0.0
     return (row.squares - row.sampling) / row.size

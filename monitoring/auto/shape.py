@@ -18,7 +18,7 @@ SLOT_SECONDS, SLOTS_AN_HOUR = 300, 12
 
 _SLOTS = HOURS * SLOTS_AN_HOUR
 _HOUR_DAYS, _SLOT_DAYS = 5, 3  # so that what came two days running is no alarm on the third
-_NOISE_QUANTILE, _CLEAR = 0.85, 1.25
+_NOISE_QUANTILE, _CLEAR, _THIN = 0.85, 1.25, 0.3
 _SHARP_SLACK, _OWN_SLACK = 0.35, 0.02  # shares of a factor's distance from 1
 _LEVEL_HOURS, _LOSS_HOURS = 36.0, 120.0
 _YOUNG_HOURS = 48  # in which an incident is likelier a cycle, and so has a say in the choice
@@ -47,12 +47,15 @@ class Shape(Record):
     slot_trials: float
     hour_total: float
     hour_trials: float
+    last_hour_trials: float
     hour_exposures: _ForEachShape
     hour_position: float  # the trials' slots within the hour, summed
     centre: float  # the slot in which an hour's trials lie on average
     unit: float  # the means below are ratios to this, with the week's part taken out
     hours: Annotated[Any, ("<i2", (HOURS, _HOUR_DAYS))]  # newest first
     slots: Annotated[Any, ("<i2", (_SLOTS, _SLOT_DAYS))]
+    medians: Annotated[Any, ("<f8", 2)]  # of the hour `median_hour`, and of the next
+    median_hour: int
     typical: float  # the mean that the factor 1 stands for in `OWN`, or 0 on the first day
     noise: RunningQuantile  # the difference between a slot and the same one a day before
     week: Week
@@ -112,7 +115,7 @@ def open_slot(
     shape.factor = max(LOWEST_FACTOR, broad * sharp)
     shape.slack = broad * (slack + sharp * shape.week.slack / weekly)
     if shape.chosen == OWN:
-        shape.slack += _OWN_SLACK * abs(broad - 1)
+        shape.slack += _OWN_SLACK * abs(broad - 1) + max(0.0, shape.noise.value / 4 - broad)
     elif shape.chosen == BORROWED:
         shape.slack = max(shape.slack, borrowed[1])
 
@@ -135,7 +138,7 @@ def change_clock(shape: Shape, shift: int) -> None:
 @kernel
 def move_level(shape: Shape, factor: float, slots_ago: int) -> None:
     """The level has moved for good. The means from before that are brought into line."""
-    shape.typical *= factor
+    shape.typical, shape.median_hour = shape.typical * factor, 0
     for slot in range(shape.slot - _SLOTS, shape.slot):
         newer = max(0, (slot - shape.slot + slots_ago) // _SLOTS + 1)
         _rescale(shape.slots[slot % _SLOTS], newer, factor)
@@ -163,7 +166,9 @@ def _push(codes: Any, ratio: float) -> None:
 def _close_hour(shape: Shape, is_normal: bool) -> None:
     mean = shape.hour_total / shape.hour_trials
     week.close_hour(shape.week, mean)
-    _push(shape.hours[shape.week.hour % HOURS], mean / shape.week.factor / shape.unit)
+    if shape.hour_trials > shape.last_hour_trials / 4 > 0:  # and not the stub of an hour
+        _push(shape.hours[shape.week.hour % HOURS], mean / shape.week.factor / shape.unit)
+    shape.last_hour_trials = shape.hour_trials
     shape.centre += (shape.hour_position / shape.hour_trials - shape.centre) / 8
     if is_normal or shape.contest.hours < _YOUNG_HOURS:
         _score_hour(shape, shape.contest)
@@ -209,7 +214,11 @@ def _own_mean(shape: Shape, slot: int, days: Votes) -> float:
     """On the line between the medians of the two nearest hours."""
     position = (slot - shape.centre) / SLOTS_AN_HOUR
     hour = math.floor(position)
-    left, right = _hour_median(shape, hour, days), _hour_median(shape, hour + 1, days)
+    if hour != shape.median_hour:
+        shape.median_hour = hour
+        for side in range(2):
+            shape.medians[side] = _hour_median(shape, hour + side, days)
+    left, right = shape.medians[0], shape.medians[1]
     if math.isnan(left) or math.isnan(right):
         mean = right if math.isnan(left) else left
         return shape.typical if math.isnan(mean) else mean
@@ -237,7 +246,8 @@ def _sharp_factor(shape: Shape, slot: int, usual: float, days: Votes) -> tuple[f
     nearer, further = votes.middle(days, prior)
     near = shape.unit * votes.decode(nearer) / usual
     far = near if further == nearer else shape.unit * votes.decode(further) / usual
-    factor = near if votes.difference(near, 1.0) > clear else 1.0
+    is_chance = near < 1 and shape.noise.value > _THIN  # a thin slot is often empty
+    factor = near if votes.difference(near, 1.0) > clear and not is_chance else 1.0
     tie = abs(far - factor) if votes.difference(far, factor) > clear else 0.0
     size = abs(factor - 1)
     return factor, tie + max(_SHARP_SLACK * size, min(factor / 4, size))

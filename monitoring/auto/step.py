@@ -2,7 +2,7 @@
 
 import math
 
-from ...kernels.jit import inlined, kernel
+from ...kernels.jit import expanded, inlined, kernel
 from ...kernels.tables import zero
 from . import baseline, days, incidents, level, marks, noise, shape, sharing, spread, values
 from .level import NONE, Finding
@@ -16,7 +16,7 @@ _YOUNG_BINS = 30  # in which a value below the origin is no alarm
 _FIRST_EXPONENT = Spread.exponent
 
 
-@inlined
+@expanded
 def observe(
     auto: AutoTables, index: int, value: float, trials: float, ts: float, cycle: tuple[float, float]
 ) -> int:
@@ -104,6 +104,7 @@ def _close_bin(auto: AutoTables, index: int, ts: float) -> None:
     state, now = stream.state, stream.state.now
     if now.bins == 0:
         state.first_ts = state.days.start.ts = ts
+        state.factor = 1.0
     mean = (now.total - state.bin.total) / (now.exposure - state.bin.exposure)
     day_to_day = days.close_bin(state, stream.shared.days, ts)
     state.least_wander = max(day_to_day, baseline.shape_wander(auto, index))

@@ -31,6 +31,7 @@ class Week(Record):
     slack: float
     this: Estimate  # the same, before the neighbouring hours add to the slack
     next: Estimate
+    ratios: Annotated[Any, ("<f4", (WEEKS, 2 * _AROUND + 1))]  # of past weeks, around the next hour
     unit: float
     means: Annotated[Any, ("<i2", (_DAYS, HOURS))]  # as ratios to `unit`
     day_of: Annotated[Any, ("<i4", _DAYS)]  # each row's, since the epoch
@@ -58,10 +59,11 @@ def open_hour(week: Week, hour: int, is_dense: bool, noise: float, scratch: Scra
     hour's difference must stand out from `noise`, too."""
     follows, this, next = hour == week.hour + 1 and week.factor > 0, week.this, week.next
     last_factor, last_slack = this.factor, this.slack
-    this.factor, this.slack = (
-        (next.factor, next.slack) if follows else _estimate(week, hour, noise, scratch)
-    )
-    next.factor, next.slack = _estimate(week, hour + 1, noise, scratch)
+    for ahead in range(1 if follows else -2 * _AROUND, 2):
+        _slide(week, hour + ahead, scratch.days)
+        if ahead >= 0:
+            this.factor, this.slack = next.factor, next.slack
+            next.factor, next.slack = _estimate(week, noise, scratch)
     week.hour, week.factor, week.slack = hour, max(this.factor, LOWEST_FACTOR), this.slack
     if follows and is_dense:  # a weekend may begin within an hour
         backward = abs(this.factor - last_factor) + last_slack
@@ -69,13 +71,23 @@ def open_hour(week: Week, hour: int, is_dense: bool, noise: float, scratch: Scra
 
 
 @kernel
-def _estimate(week: Week, hour: int, noise: float, scratch: Scratch) -> tuple[float, float]:
-    for weeks_ago in range(1, WEEKS + 1):
-        for offset in range(-_AROUND, _AROUND + 1):
-            ratio = _against_its_week(week, hour - weeks_ago * 7 * HOURS + offset, scratch.days)
+def _slide(week: Week, hour: int, days: Votes) -> None:
+    """Move `ratios` on by one hour, so that they lie around this one."""
+    for ago in range(WEEKS):
+        for place in range(2 * _AROUND):
+            week.ratios[ago, place] = week.ratios[ago, place + 1]
+        then = hour + _AROUND - (ago + 1) * 7 * HOURS
+        week.ratios[ago, 2 * _AROUND] = _against_its_week(week, then, days)
+
+
+@kernel
+def _estimate(week: Week, noise: float, scratch: Scratch) -> tuple[float, float]:
+    for ago in range(WEEKS):
+        for place in range(2 * _AROUND + 1):
+            ratio = float(week.ratios[ago, place])
             if not math.isnan(ratio):
                 votes.cast(scratch.hours, ratio)
-                if offset == 0:
+                if place == _AROUND:
                     votes.cast(scratch.sharp, ratio)
         if scratch.hours.size:
             votes.cast(scratch.broad, votes.middle(scratch.hours, 1.0)[0])
