@@ -29,6 +29,8 @@ class Record:
 
     def __init_subclass__(cls) -> None:
         cls.dtype = np.dtype((np.record, _dtype_of(cls)))  # for attribute access outside the JIT
+        if hidden := [name for name in _fields(cls) if hasattr(np.record, name)]:
+            raise TypeError(f"outside the JIT, numpy's own attributes would hide {hidden}")
         cls.defaults = np.zeros((), cls.dtype)
         for name, hint in _fields(cls).items():
             cls.defaults[name] = getattr(cls, name, getattr(hint, "defaults", 0))

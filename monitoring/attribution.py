@@ -25,7 +25,7 @@ _IF_LARGE, _IF_MODEST, _IF_TOGETHER = -2.0, 1.5, 3.0
 _MODEST = math.log(1.55)
 
 _LONGEST = 1500.0  # rewards' worth of trials
-_MOST_WORTH = 10.0  # rewards, of one trial; else a few large counts would end the wait
+_MOST_WORTH = 10.0  # rewards, of one observation; else a few large counts would end the wait
 _SHORTEST_PAUSE = 15.0
 _LONGEST_SECONDS = 12 * 3600.0
 
@@ -49,7 +49,7 @@ def note_observation(attribution: Attribution, exposure: float, ts: float) -> No
     pause = ts - attribution.latest_ts
     attribution.pause = max(attribution.pause * 0.998, pause if pause < 86400 else 0.0)
     attribution.latest_ts, attribution.quiet_since = ts, 0.0
-    attribution.exposure += exposure
+    attribution.rewards += min(_MOST_WORTH, exposure * abs(attribution.rate))
     attribution.updates += 1
 
 
@@ -62,7 +62,7 @@ def note_alarm(monitor: MonitorTables, stream: int, ts: float) -> None:
     if is_first:
         attribution.open, attribution.stream, attribution.since = True, stream, ts
         attribution.rate = max(alarm.before, alarm.after)
-        attribution.exposure = attribution.updates = attribution.quiet_since = 0.0
+        attribution.rewards = attribution.updates = attribution.quiet_since = 0.0
         for other in monitor.streams:
             other.evidence.alarmed = other.evidence.apart = False
         if is_auto(monitor):
@@ -89,7 +89,8 @@ def weigh(monitor: MonitorTables, ts: float, must_decide: bool) -> int:
     log_odds = log_ratio + (prior if abs(math.log(factor)) < _MODEST else _IF_LARGE)
     all_observed = observed >= 0.9 * count
     is_clear = log_odds < -_SURE or (log_odds > _SURE and all_observed)
-    if informative and not (is_clear or must_decide or _is_overdue(attribution, ts, all_observed)):
+    is_overdue = must_decide or _is_overdue(attribution, ts, all_observed, shared.live)
+    if informative and not (is_clear or is_overdue):
         return UNDECIDED
     return _close(monitor, log_odds > 0 and 2 * observed >= count > 0, factor)
 
@@ -154,10 +155,9 @@ def _factor_of(monitor: MonitorTables, stream: int) -> float:
 
 
 @inlined
-def _is_overdue(attribution: Attribution, ts: float, all_observed: bool) -> bool:
-    """Trials are worth waiting for only while they are single."""
+def _is_overdue(attribution: Attribution, ts: float, all_observed: bool, streams: int) -> bool:
     longest = _LONGEST if all_observed else 4 * _LONGEST
-    many_trials = attribution.exposure * min(attribution.rate, _MOST_WORTH) > longest
+    many_trials = attribution.rewards > max(longest, 2 * _MOST_WORTH * streams)
     return many_trials or ts - attribution.since > _LONGEST_SECONDS
 
 

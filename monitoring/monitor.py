@@ -215,6 +215,9 @@ class Monitor:
         evidence["alarmed"] = False
         return changes
 
+    def is_reversed(self, stream: int) -> bool:
+        return bool(self.tables.streams["evidence"]["reversed"][stream])
+
     def attribute_reversals(self, ts: float) -> int:
         """After `changes`, open the attribution of any alarm that had to wait for them. The
         stream's next observation would do that too, but none may come. Returns its scope."""
@@ -289,8 +292,15 @@ class Monitor:
         """The time by the driver's clock from which `pass_silence` has something to do."""
         if not len(self.tables.auto.shapes):
             return math.inf
-        now, _, deadline, quiet_since = self.tables.auto.shared["clock"][0].item()
-        return (quiet_since and quiet_since + deadline - now) if deadline else math.inf
+        clock = self.tables.auto.shared[0].clock
+        wait = float(clock.next_deadline - clock.now + clock.batch_wait)
+        since = float(clock.quiet_since)
+        return (since and since + wait) if clock.next_deadline else math.inf
+
+    def skip_downtime(self, seconds: float) -> None:
+        """Senders may have been turned away, so this time is no silence."""
+        since = self.tables.auto.shared["clock"]["quiet_since"]
+        since += seconds * (since > 0)
 
     def pass_silence(self, until: float) -> list[Notice | Ending]:
         """Event time runs on with the driver's clock while no observation comes."""

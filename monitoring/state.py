@@ -42,7 +42,7 @@ class Attribution(Record):
     stream: int  # the one that alarmed first
     since: float
     rate: float  # the higher of its means before and after the change
-    exposure: float  # of all streams since the alarm
+    rewards: float  # that the trials of all streams since the alarm are worth
     updates: float  # since the evidence was last weighed
     latest_ts: float  # of any observation
     pause: float  # the longest between recent ones, in seconds

@@ -85,7 +85,9 @@ def hear(monitor: MonitorTables, stream: int, ts: float) -> int:
     if len(monitor.auto.shapes) == 0 or math.isnan(ts):  # a bandit's arms pause when it says so
         return 0
     clock, states = monitor.auto.shared[0].clock, monitor.auto.states
-    news = SILENCES * (silence.is_due(clock, ts) and silence.find(clock, states, ts))
+    if silence.is_leap(clock, states[stream].silence, ts):
+        return 0
+    news = SILENCES * silence.advance(clock, states, ts)
     return news | HEARD * silence.hear(clock, states, stream, ts)
 
 

@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks.comparison import closed_loop, daily, detection, regret
+from benchmarks.comparison import closed_loop, coins, daily, detection, regret
 from driftarm.lab.plots import plot_simulation
 from driftarm.lab.simulation.problems import PAPERS
 from driftarm.lab.simulation.simulate import simulate
@@ -12,6 +12,8 @@ from driftarm.lab.simulation.simulate import simulate
 DOCS = Path(__file__).parents[2] / "docs"
 TABLES = [
     detection.delay_against_adwin,
+    coins.auto_delays,
+    coins.auto_false_alarms,
     daily.time_of_day,
     regret.papers,
     detection.delay_bound,

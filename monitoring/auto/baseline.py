@@ -7,12 +7,12 @@ from ...kernels.tables import zero
 from . import days, incidents, marks, noise, peaks, shape, values, week
 from .level import Finding
 from .shape import BORROWED, OWN, SLOT_SECONDS, SLOTS_AN_HOUR
-from .state import RECOVERED, AutoShared, AutoTables, Stream, StreamState, stream_of
+from .state import RECOVERED, SPREAD_PEAKS, AutoShared, AutoTables, Stream, StreamState, stream_of
 
 _MOSTLY, _MOSTLY_FOR_MEASURES = 0.8, 0.95  # the rates above which failures are counted
 _LARGEST_STEP = 20.0  # a level that moves by a larger factor takes no shape along
 _KNOWN_FROM_DAY = 3  # before which a shape is too young to be moved
-_CYCLE = 0.3
+_CYCLE, _ROUGH_HOURS = 0.3, 120
 
 
 @expanded
@@ -61,12 +61,14 @@ def shape_wander(auto: AutoTables, index: int) -> float:
 
 @inlined
 def unseen_cycle(state: StreamState, ts: float) -> float:
-    """On its first day, a stream's level drifts by an unknown cycle. Single trials are taken for
-    coin flips instead. Once they have a shape, its error takes the place of that cycle."""
-    hours = (ts - state.first_ts) / 3600
-    if values.is_single_flip(state.values):
-        return 0.0 if state.factor == 1 else _CYCLE / max(2.0, hours / 12)
-    return _CYCLE * min(1.0, hours / 4) if 0 < hours < 25 else 0.0
+    """On its first day, a stream's level drifts by an unknown cycle, and for a few more its
+    shape is rough. Single trials are taken for coin flips, so they get no leeway on the first
+    day, and keep some for as long as they have a shape."""
+    hours, is_flips = (ts - state.first_ts) / 3600, values.is_single_flip(state.values)
+    if 0 < hours < 25 and not is_flips:
+        return _CYCLE * min(1.0, hours / 4)
+    is_rough = state.factor != 1 and (is_flips or 0 < hours < _ROUGH_HOURS)
+    return _CYCLE / max(2.0, hours / 12) if is_rough else 0.0
 
 
 @kernel
@@ -75,7 +77,7 @@ def relearn(stream: Stream, misfit: float) -> None:
     one is off, as a share of how far that was."""
     spread = stream.state.spread
     noise.forget(stream, 0.0)
-    days.forget(stream.state)
+    days.start_over(stream.state)
     spread.last_exposure = spread.rise = spread.fall = 0.0
     for past in stream.peaks:
         peaks.rescale(past, misfit)
@@ -83,11 +85,11 @@ def relearn(stream: Stream, misfit: float) -> None:
 
 @kernel
 def note_new_cycle(auto: AutoTables) -> None:
-    """The experiment's daily cycle has moved far."""
+    """The experiment's daily cycle has been found. Later changes of it count as noise."""
     for index in range(len(auto.states)):
         state = auto.states[index]
         borrows = len(auto.shapes) == 0 or auto.shapes[index].chosen == BORROWED
-        if borrows and not state.incident.direction:
+        if borrows and state.factor == 1 and not state.incident.direction:
             marks.restart(state, state.now.normal_total, state.now.normal_exposure)
             relearn(stream_of(auto, index), 0.0)
 
@@ -101,19 +103,20 @@ def move_level(auto: AutoTables, index: int, factor: float, seconds_ago: float) 
         zero(auto.shapes[index : index + 1])
     elif len(auto.shapes) and (is_large or stream.state.age >= _KNOWN_FROM_DAY):
         shape.move_level(auto.shapes[index], factor, int(seconds_ago / SLOT_SECONDS))
+    for row in range(1, SPREAD_PEAKS if 0 < factor < math.inf else 0, 2):  # those of rises
+        peaks.rescale(stream.peaks[row], factor)
     if stream.state.values.is_measure and is_large:
         noise.forget(stream, 8.0)
         stream.state.days.last_mean = 0.0
 
 
 @kernel
-def check_origin(auto: AutoTables, index: int, last_bin: float) -> None:
+def check_origin(auto: AutoTables, index: int, was_below: bool) -> None:
     """Move the origin if the bin that has just closed lay below it, or if most trials succeed."""
     now, kind = auto.states[index].now, auto.states[index].values
     level = now.normal_total / now.normal_exposure
-    tolerance = 0.02 * kind.is_flipped  # Prometheus can count more successes than trials
     is_rate = kind.has_counts and kind.origin == 0 and _MOSTLY_FOR_MEASURES < level <= 1
-    if last_bin < -tolerance:
+    if was_below:
         set_origin(auto, index, values.origin_below(kind, kind.last_mean), False)
     elif kind.is_measure and is_rate:
         set_origin(auto, index, 1.0, True)

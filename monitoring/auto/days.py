@@ -12,28 +12,28 @@ from .state import DAY, DAYS, DayToDay, StreamState
 
 LARGEST_NOISE = 1.65  # the largest factor that may be mere day-to-day noise
 
-_TELLING = 0.01  # the largest sampling variance with which a change of clicks says anything
-_OWN_FROM = 3  # changes; until then a stream of clicks borrows the experiment's
-_PER_MEDIAN = 1.5  # the variance of a day's mean, for each unit of the median squared change
+_TELLING = 0.002  # the largest sampling variance with which a change of clicks speaks for all
+_OWN_FROM = 7  # changes; until then a stream of clicks borrows the experiment's
+_PER_MEDIAN = 2.0  # the variance of a day's mean, for each unit of the median squared change
 
 
 @kernel
-def close_bin(state: StreamState, shared: DayToDay, ts: float) -> float:
-    """Returns the day-to-day wander."""
+def close_bin(state: StreamState, shared: DayToDay, ts: float, is_arm: bool) -> float:
+    """Returns the day-to-day wander. A bandit's arm is seldom busy enough to know its own."""
     if state.incident.direction:
         _leave_out_if_large(state)
     if ts - state.days.start.ts >= DAY:
         _close_day(state, shared, ts)
     own = state.days.changes
-    borrows = own.known < _OWN_FROM and not state.values.is_measure
+    borrows = (is_arm or own.known < _OWN_FROM) and not state.values.is_measure
     return max(own.wander, shared.wander) if borrows else own.wander
 
 
 @inlined
-def forget(state: StreamState) -> None:
+def start_over(state: StreamState) -> None:
+    """The next day's mean cannot be compared with the last."""
     days = state.days
-    days.changes.known, days.changes.wander, days.last_mean = 0, 0.0, 0.0
-    days.start = state.now
+    days.last_mean, days.start = 0.0, state.now
 
 
 @inlined
@@ -51,8 +51,8 @@ def _close_day(state: StreamState, shared: DayToDay, ts: float) -> None:
     sampling = noise.sampling(state, mean) / day.exposure if mean > 0 else 0.0
     if mean > 0 and days.last_mean > 0 and day.bins > 4:
         chance, square = sampling + days.last_sampling, math.log(mean / days.last_mean) ** 2
-        excess = square - chance if square > 4 * chance else 0.0
-        if state.values.is_measure or chance < _TELLING:
+        excess = square - chance if square > 3 * chance else 0.0
+        if state.values.is_measure or chance < 5 * _TELLING:
             _note_change(days.changes, excess)
         if not state.values.is_measure and chance < _TELLING:
             _note_change(shared, excess)

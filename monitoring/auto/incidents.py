@@ -25,7 +25,7 @@ from .state import (
 _SEVERE = 2.0  # times the threshold: such an alarm needs no fresh trials
 _TO_REFUTE, _TO_RECOVER = 5.0, 6.0  # log likelihood ratios
 _CALM_BINS, _CALM_SECONDS = 8, 3 * 3600.0  # either ends it, so a stream that flaps has one incident
-_WORSE = 1.3  # the factor of a further change that is worth its own alert
+_WORSE, _FAR_WORSE = 1.3, 4.0  # a further change gets its own alert; the first, once settled
 _FEWEST_BINS = 5  # before a new level is accepted
 _SETTLED_BINS = 48  # at one level, after which a further change is another incident
 
@@ -78,29 +78,31 @@ def describe(stream: Stream, onset: Mark, window: Window, found: Finding) -> Non
 def follow(stream: Stream, ts: float) -> tuple[int, Finding]:
     """After a bin: how the incident ends, if it does, and any further change that ends it."""
     state, incident = stream.state, stream.state.incident
-    nothing = Finding(NONE, 0.0, 0.0)
+    nothing, is_doubted = Finding(NONE, 0.0, 0.0), False
     if incident.verdict == verdicts.UNKNOWN:
         off_normal, off_level = _scores(stream, incident.fresh, incident.level)
         if off_normal - off_level >= incident.to_confirm:
             incident.verdict = verdicts.CONFIRMED
         elif off_level - off_normal >= _TO_REFUTE and _is_long(incident.fresh, state.now, ts):
             return REFUTED, nothing
+        else:
+            is_doubted = off_level > off_normal or incident.to_confirm > verdicts.SURE
     if _is_back(stream, ts):
         return RECOVERED if incident.verdict == verdicts.CONFIRMED else REFUTED, nothing
     further = level.test_since(stream, incident.moved)
     if further.mark != NONE:
         mark = stream.marks[further.mark]
         window = level.after(incident.moved, mark, state.now)
-        is_settled = mark.bins - incident.moved.bins >= max(_SETTLED_BINS, window.bins)
-        before, after = noise.means(window)
-        is_worse = after > _WORSE * before if incident.direction > 0 else before > _WORSE * after
-        if is_settled and is_worse and level.is_large_enough(stream, window, further.score):
+        steady, (before, after) = mark.bins - incident.moved.bins, noise.means(window)
+        worse = after / before if incident.direction > 0 else before / after
+        is_settled = steady >= max(_SETTLED_BINS, window.bins)
+        is_another = worse > (_WORSE if is_settled else _FAR_WORSE) and steady >= _FEWEST_BINS
+        if is_another and level.is_large_enough(stream, window, further.score):
             return ACCEPTED, further
         incident.moved = mark
     if not _has_lasted(state, ts):
         return STILL_OPEN, nothing
-    is_past_at_fault = incident.verdict == verdicts.UNKNOWN and incident.to_confirm > verdicts.SURE
-    return REFUTED if is_past_at_fault else ACCEPTED, nothing
+    return REFUTED if is_doubted else ACCEPTED, nothing
 
 
 @kernel
@@ -161,7 +163,7 @@ def _is_back(stream: Stream, ts: float) -> bool:
         normal = onset.normal_total / onset.normal_exposure
         shifted = measured if (measured - normal) * incident.direction > 0 else shifted
     off_normal, off_level = _scores(stream, calm, shifted)
-    if off_normal > min(off_level, verdicts.SURE):
+    if off_normal > min(off_level, verdicts.SURE) or marks.is_below_origin(stream.state):
         incident.calm = now
         incident.calm.ts = ts
         return False

@@ -78,6 +78,21 @@ def test(stream: Stream) -> Finding:
 
 
 @kernel
+def test_below_origin(stream: Stream) -> Finding:
+    """`test` sees nothing lower than the origin. A bin that lies far below it alarms as such."""
+    state, depth = stream.state, -marks.bin_mean(stream.state)
+    window = noise.against_normal(state.bin, state.now)
+    normal = noise.means(window)[0]
+    variance = noise.sampling(state, normal) / window.exposure + noise.wander(stream, 1.0)[0]
+    score = min(((depth + normal) / normal) ** 2 / variance / 2, 1e6) if normal > 0 else 1e6
+    needed = threshold(stream, window)
+    if not (score > 2 * needed and depth + normal >= least_shift(stream, normal)):
+        return Finding(NONE, 0.0, 0.0)
+    stream.marks[SUSPECT] = state.bin  # pyright: ignore[reportIndexIssue]
+    return Finding(SUSPECT, score, needed)
+
+
+@kernel
 def test_since(stream: Stream, start: Mark) -> Finding:
     """The same, with the bins from `start` up to each mark in place of what is normal."""
     state, best = stream.state, Finding(NONE, 0.0, 0.0)

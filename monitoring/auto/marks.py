@@ -25,6 +25,8 @@ def bin_is_full(state: StreamState) -> bool:
     needed = _BIN_EVENTS * values.event_size(state.values)
     exposure, total = now.exposure - start.exposure, now.total - start.total
     is_expected = now.normal_total * exposure >= needed * now.normal_exposure > 0
+    if state.incident.direction > 0:  # or the calm after it would never be tested
+        is_expected |= state.incident.level * exposure >= needed
     return (is_expected or abs(total) >= needed) and has_trials(state)
 
 
@@ -32,6 +34,16 @@ def bin_is_full(state: StreamState) -> bool:
 def has_trials(state: StreamState) -> bool:
     trials = state.now.trials - state.bin.trials
     return trials >= _BIN_TRIALS if values.is_single_flip(state.values) else trials > 0
+
+
+@inlined
+def bin_mean(state: StreamState) -> float:
+    return (state.now.total - state.bin.total) / (state.now.exposure - state.bin.exposure)
+
+
+@inlined
+def is_below_origin(state: StreamState) -> bool:
+    return values.is_below_origin(state.values, bin_mean(state))
 
 
 @kernel

@@ -19,7 +19,7 @@ OUTLIER = 16.0  # times the usual square; a larger one is learnt as no more than
 
 _MEMORY_DAYS, _FEWEST_BLOCKS = 7.0, 24.0
 _LEAN = 4.0  # blocks' worth of weight that a scale gives the next shorter one
-_LEANT_FREEDOM = 8.0
+_LEANT_FREEDOM, _FEW_ROWS = 8.0, 20
 _SHORTEST_FOR_FLIPS = 4  # scale; bins end at clicks, so shorter blocks of them are biased
 _ROUNDING = 0.03  # the relative noise of a stream that has never moved
 _BURSTY = 0.0025  # the share of jumps; a bell curve has 0.0005
@@ -121,6 +121,11 @@ def score(stream: Stream, window: Window) -> float:
         return 0.0
     own, freedom = wander(stream, window.bins)
     variance = sampling(state, mean) + own * size
+    rows = stream.scales[0]
+    if own == 0 and 0 < rows.blocks < _FEW_ROWS and not state.values.is_measure:
+        # Counts that may yet prove to vary more than a coin's, though so far they fit it.
+        variance *= max(1.0, rows.squares / rows.sampling)
+        freedom = 3 * (state.rows - 3)
     if state.spread.direction > 0:
         variance *= max(1.0, state.spread.recent)
     square = (
@@ -174,7 +179,7 @@ def learn(stream: Stream, scale: int, block: Window, days: float) -> None:
             square = min(_departure(state, block, 0.0), square + 6 * usual)
         square = min(square, OUTLIER * usual)
     keep = 1 - min(days / _MEMORY_DAYS, 1 / _FEWEST_BLOCKS)
-    row.blocks, row.size = keep * row.blocks + 1, keep * row.size + size
+    row.blocks, row.sizes = keep * row.blocks + 1, keep * row.sizes + size
     row.squares, row.sampling = keep * row.squares + square, keep * row.sampling + noise
 
 
@@ -202,7 +207,7 @@ def _excess(state: StreamState, row: Scale) -> float:
     chance *= 0.0 if state.values.is_measure else 0.25 if has_shape else 1.0
     if row.squares < row.sampling * (1 + chance):
         return 0.0
-    return (row.squares - row.sampling) / row.size
+    return (row.squares - row.sampling) / row.sizes
 
 
 @kernel
@@ -212,7 +217,7 @@ def forget(stream: Stream, blocks: float) -> None:
     state.rows, state.spread.steps = min(state.rows, blocks), min(state.spread.steps, blocks)
     for row in stream.scales:
         keep = min(1.0, blocks / row.blocks) if row.blocks else 0.0
-        row.blocks, row.size = keep * row.blocks, keep * row.size
+        row.blocks, row.sizes = keep * row.blocks, keep * row.sizes
         row.squares, row.sampling = keep * row.squares, keep * row.sampling
         if blocks == 0:
             row.wander = row.next_wander = 0.0

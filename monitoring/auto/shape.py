@@ -20,6 +20,7 @@ _SLOTS = HOURS * SLOTS_AN_HOUR
 _HOUR_DAYS, _SLOT_DAYS = 5, 3  # so that what came two days running is no alarm on the third
 _NOISE_QUANTILE, _CLEAR, _THIN = 0.85, 1.25, 0.3
 _SHARP_SLACK, _OWN_SLACK = 0.35, 0.02  # shares of a factor's distance from 1
+_STEEP = 0.15
 _LEVEL_HOURS, _LOSS_HOURS = 36.0, 120.0
 _YOUNG_HOURS = 48  # in which an incident is likelier a cycle, and so has a say in the choice
 _ForEachShape = Annotated[Any, ("<f8", 3)]
@@ -116,6 +117,9 @@ def open_slot(
     shape.slack = broad * (slack + sharp * shape.week.slack / weekly)
     if shape.chosen == OWN:
         shape.slack += _OWN_SLACK * abs(broad - 1) + max(0.0, shape.noise.value / 4 - broad)
+        # A job or an edge lies somewhere between two hours that differ this much.
+        step = votes.difference(shape.medians[0], shape.medians[1])
+        shape.slack += broad * (step - _STEEP) * (step > _STEEP and shape.centre > 1 and sharp == 1)
     elif shape.chosen == BORROWED:
         shape.slack = max(shape.slack, borrowed[1])
 
@@ -228,9 +232,9 @@ def _own_mean(shape: Shape, slot: int, days: Votes) -> float:
 @kernel
 def _hour_median(shape: Shape, hour: int, days: Votes) -> float:
     votes.cast_codes(days, shape.hours[hour % HOURS])
-    if days.size == 0:
+    if days.count == 0:
         return math.nan
-    prior = votes.encode(shape.typical / shape.unit) if days.size % 2 == 0 else 0
+    prior = votes.encode(shape.typical / shape.unit) if days.count % 2 == 0 else 0
     return shape.unit * votes.decode(votes.middle(days, float(prior))[0])
 
 

@@ -72,10 +72,8 @@ def join(auto: AutoTables, index: int, factor: float, leads: bool) -> None:
     if leads:
         state.incident.leads = True
         return
-    if _is_busy(state):  # the shift of all supersedes its own
-        incidents.accept(stream_of(auto, index), state.split)
-        state.split.normal_total = state.now.normal_total
-        state.split.normal_exposure = state.now.normal_exposure
+    if _is_busy(state):
+        return
     if not state.incident.direction:
         if not state.split.normal_exposure > 0:
             return

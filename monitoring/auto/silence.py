@@ -16,8 +16,19 @@ _FAR_BEHIND, _IN_A_ROW = 3600.0, 100  # seconds and observations, after which th
 
 
 @inlined
-def is_due(clock: Clock, ts: float) -> bool:
-    return ts > clock.next_deadline > 0
+def is_leap(clock: Clock, silence: Silence, ts: float) -> bool:
+    """Whether the observation is so far ahead that it may be a wild one. The next will tell."""
+    clock.has_leapt = not clock.has_leapt and ts - clock.now > silence.patience > 0
+    return clock.has_leapt
+
+
+@inlined
+def advance(clock: Clock, states: Table[StreamState], ts: float) -> bool:
+    """True if `find` has news."""
+    if ts >= clock.left_at > 0:  # a backfill is over
+        _set_clock(clock, states, ts)
+        clock.left_at = 0.0
+    return ts > clock.next_deadline > 0 and find(clock, states, ts)
 
 
 @inlined
@@ -26,7 +37,8 @@ def hear(clock: Clock, states: Table[StreamState], index: int, ts: float) -> boo
     silence = states[index].silence
     clock.behind = clock.behind + 1 if ts < clock.now - _FAR_BEHIND else 0
     if clock.behind >= _IN_A_ROW:
-        _turn_back(clock, states, ts)
+        clock.left_at = clock.now
+        _set_clock(clock, states, ts)
     clock.now, clock.quiet_since = max(clock.now, ts), 0.0
     gap = clock.now - silence.heard_at
     if gap > 0 and silence.heard_at > 0:
@@ -34,6 +46,8 @@ def hear(clock: Clock, states: Table[StreamState], index: int, ts: float) -> boo
         silence.typical_gap += (gap - silence.typical_gap) / min(silence.gaps_seen, 100.0)
         if 8 * gap > silence.patience or silence.gaps_seen == _FEWEST_GAPS:
             _learn_gap(silence, gap, states[index].age)
+    if silence.is_silent and gap < silence.patience:  # only the driver's clock had run out
+        clock.batch_wait = min(DAY, max(clock.batch_wait, 2 * (clock.idle + silence.patience)))
     _wait(clock, silence, clock.now)
     return silence.is_silent and _end(clock, states, silence)
 
@@ -69,7 +83,8 @@ def find_in(auto: AutoTables, until: float) -> bool:
     """The same, at this time by the driver's clock."""
     clock = auto.shared[0].clock
     clock.quiet_since = clock.quiet_since or until
-    now = clock.now + until - clock.quiet_since
+    clock.idle = until - clock.quiet_since
+    now = clock.now + clock.idle - clock.batch_wait
     return now >= clock.next_deadline and find(clock, auto.states, now + 1e-3)
 
 
@@ -105,8 +120,8 @@ def _end(clock: Clock, states: Table[StreamState], silence: Silence) -> bool:
 
 
 @kernel
-def _turn_back(clock: Clock, states: Table[StreamState], ts: float) -> None:
-    """The clock was ahead by a wild timestamp, or the past is being sent again."""
+def _set_clock(clock: Clock, states: Table[StreamState], ts: float) -> None:
+    """The past is being sent again, or that is over. No stream is missed until it has sent."""
     clock.now, clock.behind = ts, 0
     for state in states:
         if not state.silence.is_silent:

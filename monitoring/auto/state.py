@@ -14,7 +14,7 @@ from .week import Week
 SCALES = 12  # of 1, 2, 4 … bins
 SUSPECT = 2 * SCALES  # the last mark is a copy of the likeliest, which is thus never thinned out
 MARKS = SUSPECT + 1
-DAYS = 7
+DAYS = 13
 
 # A stream's rows of `Peaks`: a fall and a rise for each band of scales, then the same for spread.
 BANDS = 5
@@ -45,7 +45,7 @@ class Scale(Record):
     """What blocks of one length have shown. The sums fade."""
 
     blocks: _Single
-    size: _Single
+    sizes: _Single
     squares: _Single  # of their departures from normal
     sampling: _Single  # the part of those that sampling noise explains
     wander: _Single  # the relative variance of such a block's true mean
@@ -143,6 +143,10 @@ class Clock(Record):
     behind: int  # observations in a row that were far behind that
     next_deadline: float  # no stream's is earlier; 0 if none has one
     quiet_since: float  # by the driver's clock; 0 until a tick has followed the last observation
+    idle: float  # seconds since then, at the last tick that was due
+    batch_wait: float  # seconds that the driver's clock allows on top, since rows come in batches
+    has_leapt: bool  # the last observation was far ahead, and waits for a second one
+    left_at: float  # `now`, when it was last turned back
 
 
 class AutoShared(Record):

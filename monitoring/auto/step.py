@@ -73,8 +73,7 @@ def withdraw(auto: AutoTables, index: int, is_gone: bool) -> None:
     incident = stream.state.incident
     if incident.direction:
         incidents.drop(stream, REFUTED)
-        if incident.leads:
-            sharing.release_followers(auto)
+        _release_followers(auto, index)
     if is_gone:
         silence = stream.state.silence
         silence.heard_at, silence.deadline, silence.is_silent = 0.0, 0.0, False
@@ -90,7 +89,7 @@ def _note_row(auto: AutoTables, index: int, value: float, trials: float) -> None
         ones = state.now.normal_total + state.now.total - state.bin.total
         values.note_flips(kind, flips, ones)
         state.rows = flips
-    is_below = values.counted(kind, value, trials) < -0.02 * trials * kind.is_flipped
+    is_below = values.is_below_origin(kind, values.counted(kind, value, trials) / trials)
     if is_below and is_normal and kind.rows < _YOUNG_BINS:
         kind.is_measure = True
         baseline.set_origin(auto, index, values.origin_below(kind, value / trials), False)
@@ -105,13 +104,13 @@ def _close_bin(auto: AutoTables, index: int, ts: float) -> None:
     if now.bins == 0:
         state.first_ts = state.days.start.ts = ts
         state.factor = 1.0
-    mean = (now.total - state.bin.total) / (now.exposure - state.bin.exposure)
-    day_to_day = days.close_bin(state, stream.shared.days, ts)
+    was_below = marks.is_below_origin(state)
+    day_to_day = days.close_bin(state, stream.shared.days, ts, len(auto.shapes) == 0)
     state.least_wander = max(day_to_day, baseline.shape_wander(auto, index))
     state.unseen_cycle = baseline.unseen_cycle(state, ts)
     marks.close_bin(stream, ts)
     if not state.incident.direction:
-        baseline.check_origin(auto, index, mean)
+        baseline.check_origin(auto, index, was_below)
 
 
 @kernel
@@ -119,15 +118,29 @@ def _test(auto: AutoTables, index: int, ts: float) -> int:
     stream = stream_of(auto, index)
     state = stream.state
     found, news = level.test(stream), 0
-    if state.incident.direction:
+    if found.mark == NONE and marks.is_below_origin(state) and state.now.normal_exposure > 0:
+        found = level.test_below_origin(stream)
+    mark, direction = stream.marks[max(0, found.mark)], state.incident.direction
+    window = noise.against_normal(mark, state.now)
+    if found.mark != NONE and direction and noise.rises(window) != (direction > 0):
+        state.incident.ending = RECOVERED  # it has swung to the other side of normal
+        _release_followers(auto, index)
+        incidents.begin(stream, mark, window, found)
+        news = ENDED | ALARM
+    elif direction:
         news = _follow_incident(auto, index, ts)
     elif found.mark != NONE and not baseline.clocks_have_changed(auto, index, found, ts):
-        mark = stream.marks[found.mark]
-        incidents.begin(stream, mark, noise.against_normal(mark, state.now), found)
+        incidents.begin(stream, mark, window, found)
         news = ALARM
     if not values.is_single_flip(state.values) and marks.bin_is_full(state) and not news & ENDED:
         news |= SPREAD * spread.observe(stream)
     return news
+
+
+@inlined
+def _release_followers(auto: AutoTables, index: int) -> None:
+    if auto.states[index].incident.leads:
+        sharing.release_followers(auto)
 
 
 @kernel
@@ -145,14 +158,15 @@ def _follow_incident(auto: AutoTables, index: int, ts: float) -> int:
             back = Finding(NONE, noise.score(stream, calm), 0.0)
             incidents.describe(stream, incident.calm, calm, back)
             incidents.drop(stream, RECOVERED)
-        if incident.leads:
-            sharing.release_followers(auto)
+        _release_followers(auto, index)
         return ENDED
     until = state.now if further.mark == NONE else stream.marks[further.mark]
     baseline.move_level(auto, index, incidents.accept(stream, until), ts - incident.onset.ts)
     total, exposure = state.now.normal_total, state.now.normal_exposure
     if further.mark == NONE:
+        was_below = marks.is_below_origin(state)
         marks.restart(state, total, exposure)
+        baseline.check_origin(auto, index, was_below)
         return ENDED
     incidents.begin(stream, until, noise.since(until, state.now, total, exposure), further)
     return ENDED | ALARM

@@ -12,7 +12,19 @@ from ...kernels.tables import Record, as_bytes, grown, table
 from ..config import MonitorConfig
 from .peaks import Peaks
 from .shape import Shape
-from .state import ENDINGS, MARKS, PEAKS, SCALES, AutoShared, AutoTables, Mark, Scale, StreamState
+from .state import (
+    ACCEPTED,
+    DAY,
+    ENDINGS,
+    MARKS,
+    PEAKS,
+    SCALES,
+    AutoShared,
+    AutoTables,
+    Mark,
+    Scale,
+    StreamState,
+)
 
 _ROWS: tuple[tuple[type[Record], tuple[int, ...]], ...] = (
     (StreamState, ()),
@@ -45,6 +57,7 @@ class Ending(NamedTuple):
     kind: str
     stream: int | None
     how: str
+    ts: float = 0.0  # it is no earlier than this
 
 
 def new() -> Any:
@@ -117,6 +130,7 @@ def take_silences(auto: Any, stream: int | None) -> list[Notice | Ending]:
             alarm = Detection(0, 0, rate, 0.0, patience, patience, since, 0, 0)
             news.setdefault((False, who), Notice("silence", who, alarm, found_at))
         if row["ending"]:
-            news[True, who] = Ending("silence", who, ENDINGS[row["ending"]])
+            ended_at = float(row["found_at"]) + DAY * (int(row["ending"]) == ACCEPTED)
+            news[True, who] = Ending("silence", who, ENDINGS[row["ending"]], ended_at)
     rows["is_new"], rows["ending"] = False, 0
     return [news[key] for key in sorted(news, key=lambda key: key[0])]

@@ -10,6 +10,7 @@ from ...kernels.jit import inlined, kernel
 from ...kernels.tables import Record
 
 _SPARSE = 0.05  # the share of zeros from which values are taken for counts of events
+_OVERCOUNT = 0.02  # Prometheus can count more successes than trials
 _FAR_BELOW = 20.0  # times the size of the values
 
 
@@ -54,6 +55,11 @@ def event_size(values: Values) -> float:
     if not values.is_measure:
         return 1.0
     return values.smallest if values.zeros > _SPARSE else 0.0
+
+
+@inlined
+def is_below_origin(values: Values, counted_mean: float) -> bool:
+    return counted_mean < -_OVERCOUNT * values.is_flipped
 
 
 @inlined

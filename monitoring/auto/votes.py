@@ -11,7 +11,7 @@ _ZERO = -32002  # the code of the ratio 0
 
 
 class Votes(Record):
-    size: int
+    count: int
     values: Annotated[Any, ("<f8", 7)]  # in order
 
 
@@ -47,12 +47,12 @@ def decode(code: float) -> float:
 
 @kernel
 def cast(votes: Votes, value: float) -> None:
-    place = votes.size
+    place = votes.count
     while place > 0 and votes.values[place - 1] > value:
         votes.values[place] = votes.values[place - 1]
         place -= 1
     votes.values[place] = value
-    votes.size += 1
+    votes.count += 1
 
 
 @kernel
@@ -66,7 +66,7 @@ def cast_codes(votes: Votes, codes: Any) -> None:
 def middle(votes: Votes, prior: float) -> tuple[float, float]:
     """Empty the votes. Returns the two middle ones, the nearer to `prior` first. With an odd
     number they are the same."""
-    size, votes.size = votes.size, 0
+    size, votes.count = votes.count, 0
     if size == 0:
         return prior, prior
     low, high = votes.values[(size - 1) // 2], votes.values[size // 2]

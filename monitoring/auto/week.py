@@ -89,12 +89,14 @@ def _estimate(week: Week, noise: float, scratch: Scratch) -> tuple[float, float]
                 votes.cast(scratch.hours, ratio)
                 if place == _AROUND:
                     votes.cast(scratch.sharp, ratio)
-        if scratch.hours.size:
+        if scratch.hours.count:
             votes.cast(scratch.broad, votes.middle(scratch.hours, 1.0)[0])
-    weeks = scratch.broad.size
-    broad = _agreed(scratch.broad, 1.0, _CLEAR_FOR_HOURS * week.noise.value)
+    weeks = scratch.broad.count
+    broad = _agreed(
+        scratch.broad, 1.0, _CLEAR_FOR_HOURS * week.noise.value / math.sqrt(max(1, weeks - 1))
+    )
     if weeks == 1:  # it may have been an accident, so both outcomes pass
-        scratch.sharp.size = 0
+        scratch.sharp.count = 0
         return (1 + broad) / 2, 0.6 * abs(broad - 1)
     return _agreed(scratch.sharp, broad, max(noise, _CLEAR * week.noise.value)), abs(broad - 1) / 8
 
@@ -102,7 +104,7 @@ def _estimate(week: Week, noise: float, scratch: Scratch) -> tuple[float, float]
 @kernel
 def _agreed(weeks: Votes, prior: float, clear: float) -> float:
     """The weeks' median, if it clearly differs from the prior. The prior settles a tie."""
-    if weeks.size == 2:
+    if weeks.count == 2:
         votes.cast(weeks, prior)
     median = votes.middle(weeks, prior)[0]
     return median if votes.difference(median, prior) > clear else prior
@@ -115,7 +117,7 @@ def _against_its_week(week: Week, hour: int, days: Votes) -> float:
     if own == 0:
         return math.nan
     for offset in range(-_AROUND, 7):
-        code = _code(week, hour + offset * HOURS) if days.size < 7 else 0
+        code = _code(week, hour + offset * HOURS) if days.count < 7 else 0
         if code:
             votes.cast(days, float(code))
     typical = votes.decode(votes.middle(days, float(own))[0])

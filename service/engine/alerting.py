@@ -38,7 +38,7 @@ class Alerts:
     ) -> None:
         """`scale` has the rewards that the monitor sees as 0 and 1."""
         self.end_retests(None if change.shared else change.stream, ts)
-        self.end_incidents(None if change.shared else change.stream, ts, "level")
+        self._resolve(("level", change.stream), "accepted", ts)
         shown = None if change.shared else arm
         alert = self._publish("level", shown, change.alarm, scale, ts, reset[: limits.BANDIT_ARMS])
         self._counts.observe("estimated_samples", SAMPLE_BUCKETS, alert.delay_samples)
@@ -69,7 +69,14 @@ class Alerts:
         """True if it had an alert."""
         if ending.kind == "level":
             self.end_retests(ending.stream, ts)
-        return self._resolve((ending.kind, ending.stream), ending.how, ts)
+        ts = max(ts, ending.ts)
+        had_alert = self._resolve((ending.kind, ending.stream), ending.how, ts)
+        if (ending.kind, ending.how) == ("silence", "accepted"):  # so it will never recover
+            streams = [each for _, each in self.open] if ending.stream is None else [ending.stream]
+            for stream in dict.fromkeys(each for each in streams if each is not None):
+                self.end_all(stream, ts)
+                self._monitor.withdraw(stream, is_gone=True)
+        return had_alert
 
     def follow(self, monitor: Monitor, ts: float) -> None:
         """Go on with a new monitor, which knows none of the alerts so far."""

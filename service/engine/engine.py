@@ -82,7 +82,7 @@ class Engine:
         elif isinstance(step, Tick):
             self._visit(self._schedule.due(step.until), Experiment.tick, step.until)
         else:
-            timed = [name for name, experiment in self.experiments.items() if experiment.join]
+            timed = [name for name, experiment in self.experiments.items() if experiment.keeps_time]
             self._visit(timed, Experiment.resume, step.stopped, step.now)
         return self._take_output()
 

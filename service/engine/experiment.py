@@ -176,7 +176,12 @@ class Experiment:
         self.learner.publish_deferred()
         self.learner.allocations.end_burst()
 
+    @property
+    def keeps_time(self) -> bool:
+        return bool(self.join) or self.learner.monitor.silence_deadline < math.inf
+
     def resume(self, stopped: float, now: float) -> None:
+        self.learner.monitor.skip_downtime(now - stopped)
         if self.join:
             self.join.watermark.resume(stopped, now)
 

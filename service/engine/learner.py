@@ -347,7 +347,8 @@ class Learner:
             ending = self.monitor.take_ending(ended)
             if self.alerts.end_incident(ending, ts) and ending.how == "recovered":
                 self.truths.score_recovery(ended, ts)
-        if scope := self.monitor.attribute_reversals(self.latest_ts):
+        may_wait = ended is None or scope or self.monitor.is_reversed(ended)
+        if may_wait and (scope := self.monitor.attribute_reversals(self.latest_ts)):
             self._publish_changes(scope)
 
     def _publish_change(self, change: Change, follows_up: bool = True) -> None:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftarm.service.engine.records import Resume
 from tests.engine.rig import Rig
 from tests.monitoring.streams import DAY, START, STEP, Weather, alerts, day_of, endings, run
 
@@ -119,7 +120,7 @@ def test_the_silence_of_all_is_one_alert_and_needs_no_event_to_be_seen():
         rig.clock = START + 10 * row
         rig.send(*({"arm": arm, "reward": 5} for arm in "abc"))
     assert rig.idle(55) == []
-    assert [(r["kind"], r["scope"]) for r in rig.idle(10) if r["type"] == "alert"] == [
+    assert [(r["kind"], r["scope"]) for r in rig.idle(25) if r["type"] == "alert"] == [
         ("silence", "all")
     ]
     rig.send(*({"arm": arm, "reward": 5} for arm in "abc"))
@@ -185,6 +186,77 @@ def test_auto_takes_over_from_a_named_detector_with_its_level(weather):
     rig.send({"arm": "s", "reward": 200, "trials": 2000, "ts": START + 100 * STEP})
     [alert] = rig.all("alert")
     assert (alert["before"], alert["after"]) == pytest.approx((0.01, 0.1), rel=0.1)
+
+
+@pytest.mark.parametrize(("normal", "outage"), [(1, 0), (0, 1), (0, 500)])
+def test_a_constant_stream_has_each_outage_alerted_and_resolved(weather, normal, outage):
+    rig = run({"s": np.where(weather.during(2, 0.5) | weather.during(2.5, 0.5), outage, normal)})
+    assert [day for day, *_ in alerts(rig)] == pytest.approx([2, 2.5], abs=0.02)
+    assert [how for _, how in endings(rig)] == ["recovered"] * 2
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 50), (0, -50), (5, -100)])
+def test_a_step_past_the_origin_is_one_incident(weather, before, after):
+    rig = run({"s": np.where(weather.during(2), after, before)}, min_shift=10)
+    assert (alerts(rig), endings(rig)) == ([(2, "s", "level")], [("e-1", "accepted")])
+    assert rig.all("alert")[0]["after"] == pytest.approx(after)
+
+
+@pytest.mark.parametrize(
+    ("first", "watch", "days"), [(0.5, "up", [6.125]), (1.5, "both", [6, 6.125])]
+)
+def test_a_mild_incident_hides_no_severe_one(weather, latency, first, watch, days):
+    rig = run(
+        {"s": latency * weather.times(first, 6, 3) * weather.times(100, 6.125, 1)}, watch=watch
+    )
+    assert [day for day, *_ in alerts(rig)] == days
+
+
+def test_outages_before_and_during_a_shift_of_all_are_named_and_recover(weather):
+    outages = {"a": weather.times(0, 5.9, 9), "b": weather.times(0, 6.05, 1)}
+    shared = weather.times(0.6, 6, 4)
+    rig = run({n: 100 * weather.noise(0.03) * shared * outages.get(n, 1) for n in "abcde"})
+    assert [arm for _, arm, _ in alerts(rig)] == ["a", None, "b"]
+    assert dict(endings(rig))["e-1"] == "recovered"
+
+
+def test_a_stream_that_dies_in_an_incident_leaves_no_alert_open(weather, latency):
+    dying = np.where(weather.during(6.01), np.nan, latency * weather.times(50, 6))
+    assert sorted(endings(run({"a": dying, "b": latency}))) == [
+        ("e-1", "accepted"),
+        ("e-2", "accepted"),
+    ]
+
+
+def rows(first, count, arms="ab"):
+    return [
+        {"arm": a, "reward": 5, "ts": START + STEP * n}
+        for n in range(first, first + count)
+        for a in arms
+    ]
+
+
+def test_downtime_a_backfill_and_a_wild_timestamp_are_no_silence():
+    rig = Rig(mode="monitor")
+    rig.clock = START + 40 * STEP
+    rig.send(*rows(0, 40))
+    rig.idle(1)
+    rig.engine.process(Resume(rig.clock, rig.clock + 3600))
+    rig.clock += 3600
+    rig.idle(60)
+    rig.send(*rows(-500, 150, "c"), *rows(40, 20, "abc"), *rows(200, 1, "a"), *rows(60, 20, "abc"))
+    assert alerts(rig) == []
+
+
+def test_rows_that_come_in_hourly_batches_are_one_false_silence_at_most():
+    rig = Rig(mode="monitor")
+    rig.clock = START
+    for hour in range(8):
+        rig.send(*rows(12 * hour, 12))
+        rig.idle(3600)
+    assert len(rig.all("alert")) <= 1
+    rig.idle(3 * 3600)
+    assert rig.all("alert")[-1]["ts"] > START + 8 * 3600
 
 
 ODD = st.sampled_from([0, 1, -1, 1e-300, 0.5, 1e100, -1e100, 7, 1e9])

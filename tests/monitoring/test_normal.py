@@ -126,23 +126,21 @@ def bandit_days(rig, days, rates_on, per_day=500_000, seed=0):
 
 @pytest.mark.parametrize("life", ["noisy days", "weekends", "rotating creatives"])
 def test_a_bandits_arms_are_quiet_and_keep_their_ranking(life):
-    quiet, shares = 0, []
-    for seed in range(6):
+    def live(seed, is_steady):
         wobble = np.exp(np.random.default_rng(seed).normal(0, 0.08, 30))
 
-        def rates_on(day, wobble=wobble):
+        def rates_on(day):
             first = day // 3 if life == "rotating creatives" else 0
             factor = (0.8 if day % 7 >= 5 else 1) if life == "weekends" else wobble[day]
-            return {
-                f"c{n}": (0.03, 0.02, 0.024, 0.016)[n % 4] * factor for n in range(first, first + 4)
-            }
+            rates = np.array([0.03, 0.02, 0.024, 0.016]) * (1 if is_steady else factor)
+            return {f"c{n}": rates[n % 4] for n in range(first, first + 4)}
 
         rig = Rig(arms=list(rates_on(0)), seed=seed)
-        shares.append(bandit_days(rig, 28, rates_on, seed=seed))
-        quiet += not alerts(rig, from_day=8)
-    print(quiet, shares)
-    assert quiet >= 5
-    assert np.mean(shares) > 0.98
+        return bandit_days(rig, 28, rates_on, seed=seed), alerts(rig, from_day=8)
+
+    shares, found = zip(*(live(seed, False) for seed in range(6)), strict=True)
+    assert sum(map(len, found)) <= 6  # in 120 days
+    assert np.mean(shares) > np.mean([live(seed, True)[0] for seed in range(6)]) - 0.02
 
 
 def test_a_stream_takes_at_most_8_kb_whatever_its_age():

@@ -205,7 +205,7 @@ def _holdout(books: Any) -> Any:
 
 def _monitor(core: Any, arms: Any, tallies: Any, points: bytes) -> dict[str, Any]:
     test, case, retest = arms["test"], arms["case"], tallies["retest"]
-    inquiry = "open ever_shared stream=arm since rate exposure=trials updates"
+    inquiry = "open ever_shared stream=arm since rate updates"
     moments = "ts at exposure=trials latest_ts=latest rewards updates"
     evidence = (
         "split_n split_total before_n before_total alarmed=suspect reversed=turned alarm_ts=ts"

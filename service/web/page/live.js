@@ -73,7 +73,8 @@ function charts({ts, arms}, alerts, format) {
 }
 
 function experiment(view, timeline, alerts) {
-  const plain = view.definition.range || view.definition.detector?.startsWith("gaussian");
+  const plain = view.definition.range || view.definition.detector?.startsWith("gaussian")
+    || Object.values(view.arms).some(arm => arm.reward < 0 || arm.reward > arm.trials);
   const format = plain ? number : percent;
   const charted = timeline.arms.map(arm => arm.name), live = Object.keys(view.estimates);
   const names = [...new Set([...charted.filter(name => live.includes(name)), ...live])].slice(0, SHOWN);
@@ -110,7 +111,8 @@ async function refresh() {
   document.getElementById("alerts").replaceChildren(
     row("th", ["When", "Experiment", "Arm", "Change", "Samples late", "Verdict"]),
     ...alerts.slice(-20).reverse().map(alert => row("td", [
-      when(alert.ts), alert.experiment, alert.arm ?? "all arms", `${number(alert.before)} → ${number(alert.after)}`,
+      when(alert.ts), alert.experiment, alert.arm ?? "all arms", alert.kind === "silence" ? "fell silent"
+        : `${alert.kind === "spread" ? "spread " : ""}${number(alert.before)} → ${number(alert.after)}`,
       alert.delay_samples.toLocaleString("en"), verdicts.get(alert.id) ?? "being tested"])));
   return views.length === SHOWN ? `The first ${SHOWN}; filter for others.` : views.length ? "" : "No experiments.";
 }
