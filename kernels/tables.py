@@ -28,7 +28,7 @@ class Record:
     has_defaults: ClassVar[bool]  # other than 0
 
     def __init_subclass__(cls) -> None:
-        cls.dtype = np.dtype((np.record, _dtype_of(cls)))  # for attribute access outside the JIT
+        cls.dtype = np.dtype((np.record, dtype_of(cls)))  # for attribute access outside the JIT
         if hidden := [name for name in _fields(cls) if hasattr(np.record, name)]:
             raise TypeError(f"outside the JIT, numpy's own attributes would hide {hidden}")
         cls.defaults = np.zeros((), cls.dtype)
@@ -132,9 +132,9 @@ def _fields(kind: type) -> dict[str, Any]:
     return {name: hint for name, hint in hints.items() if name not in Record.__annotations__}
 
 
-def _dtype_of(hint: Any) -> Any:
+def dtype_of(hint: Any) -> Any:
     if hasattr(hint, "__metadata__"):
         return hint.__metadata__[0]
     if hint in _FORMATS:
         return _FORMATS[hint]
-    return np.dtype([(name, _dtype_of(each)) for name, each in _fields(hint).items()], align=True)
+    return np.dtype([(name, dtype_of(each)) for name, each in _fields(hint).items()], align=True)

@@ -13,6 +13,7 @@ _MOSTLY, _MOSTLY_FOR_MEASURES = 0.8, 0.95  # the rates above which failures are 
 _LARGEST_STEP = 20.0  # a level that moves by a larger factor takes no shape along
 _KNOWN_FROM_DAY = 3  # before which a shape is too young to be moved
 _CYCLE, _ROUGH_HOURS = 0.3, 120
+_AFTER_A_MOVE = 0.05  # the leeway while a shape holds days from both sides of a step
 
 
 @expanded
@@ -68,6 +69,8 @@ def unseen_cycle(state: StreamState, ts: float) -> float:
     if 0 < hours < 25 and not is_flips:
         return _CYCLE * min(1.0, hours / 4)
     is_rough = state.factor != 1 and (is_flips or 0 < hours < _ROUGH_HOURS)
+    if state.factor != 1 and state.age < state.moved_until:
+        return _AFTER_A_MOVE
     return _CYCLE / max(2.0, hours / 12) if is_rough else 0.0
 
 
@@ -103,6 +106,7 @@ def move_level(auto: AutoTables, index: int, factor: float, seconds_ago: float) 
         zero(auto.shapes[index : index + 1])
     elif len(auto.shapes) and (is_large or stream.state.age >= _KNOWN_FROM_DAY):
         shape.move_level(auto.shapes[index], factor, int(seconds_ago / SLOT_SECONDS))
+        stream.state.moved_until = stream.state.age + _KNOWN_FROM_DAY
     for row in range(1, SPREAD_PEAKS if 0 < factor < math.inf else 0, 2):  # those of rises
         peaks.rescale(stream.peaks[row], factor)
     if stream.state.values.is_measure and is_large:

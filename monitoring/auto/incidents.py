@@ -35,9 +35,9 @@ def begin(stream: Stream, onset: Mark, window: Window, found: Finding) -> None:
     """Open an incident on this window's alarm."""
     before, after = noise.means(window)
     describe(stream, onset, window, found)
-    open_at(
-        stream.state, onset, window, after - verdicts.selection_bias(before, after, found.score)
-    )
+    # More than the likely bias is taken off, since a real change must not end refuted.
+    bias = 1.5 * verdicts.selection_bias(before, after, found.score)
+    open_at(stream.state, onset, window, after - bias)
     incident, is_severe = stream.state.incident, found.score >= _SEVERE * found.threshold
     incident.verdict = verdicts.CONFIRMED if is_severe else verdicts.UNKNOWN
     # Where the past was the short side, fresh trials will resemble the window in any case.
@@ -125,18 +125,29 @@ def refute(stream: Stream) -> None:
 
 
 @kernel
-def accept(stream: Stream, until: Mark) -> float:
-    """Make the incident's level up to this mark normal. Returns the factor by which that moves."""
+def escalate(stream: Stream, further: Finding) -> None:
+    """A further change takes the incident's place. It ends at the same normal level."""
+    now, incident, mark = stream.state.now, stream.state.incident, stream.marks[further.mark]
+    total, exposure, leads = now.normal_total, now.normal_exposure, incident.leads
+    begin(stream, mark, level.after(incident.moved, mark, now), further)
+    incident.onset.normal_total = now.normal_total = total
+    incident.onset.normal_exposure = now.normal_exposure = exposure
+    incident.ending, incident.leads = ACCEPTED, leads
+
+
+@kernel
+def accept(stream: Stream) -> float:
+    """Make the incident's level normal. Returns the factor by which that moves."""
     now, incident, onset = stream.state.now, stream.state.incident, stream.state.incident.onset
-    is_brief = 4 * (until.bins - incident.moved.bins) < until.bins - onset.bins
-    is_brief &= until.bins - incident.moved.bins < _SETTLED_BINS
+    steady = now.bins - incident.moved.bins
+    is_brief = steady < min(_SETTLED_BINS, (now.bins - onset.bins) / 4)
     start = onset if is_brief or incident.moved.bins == incident.fresh.bins else incident.moved
-    now.normal_total = max(0.0, until.total - start.total)
-    now.normal_exposure = until.exposure - start.exposure
+    total, exposure = max(0.0, now.total - start.total), now.exposure - start.exposure
     incident.direction, incident.ending = 0, ACCEPTED
     for row in range(SPREAD_PEAKS):  # a lasting step is no peak
         stream.peaks[row].rising = 0.0
-    return now.normal_total / now.normal_exposure * onset.normal_exposure / onset.normal_total
+    marks.restart(stream.state, total, exposure)
+    return total / exposure * onset.normal_exposure / onset.normal_total
 
 
 @inlined

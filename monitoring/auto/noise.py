@@ -168,7 +168,7 @@ def _departure(state: StreamState, window: Window, slack: float) -> float:
 def learn(stream: Stream, scale: int, block: Window, days: float) -> None:
     """Take a block of 2^scale bins, which has lasted this many days."""
     state, row, mean, size = stream.state, stream.scales[scale], pooled_mean(block), size_of(block)
-    if not (mean > 0 and size > 0):
+    if not (mean > 0 and size > 0) or block.past_total < 3 * values.event_size(state.values):
         return
     if values.is_single_flip(state.values) and scale < _SHORTEST_FOR_FLIPS:
         return

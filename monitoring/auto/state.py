@@ -4,9 +4,8 @@ from typing import Annotated, Any, NamedTuple
 
 from ...detectors.interface import Detection
 from ...kernels.jit import expanded
-from ...kernels.tables import Record, Table
+from ...kernels.tables import Record, Table, dtype_of
 from .peaks import Peaks
-from .shape import Shape
 from .values import Values
 from .votes import Scratch
 from .week import Week
@@ -26,6 +25,7 @@ ENDINGS = ("", "recovered", "accepted", "refuted")
 DAY = 86400.0
 
 _Single = Annotated[float, "<f4"]
+_Alarm = Annotated[Any, dtype_of(Detection)]  # which kernels fill in, field by field
 
 
 class Mark(Record):
@@ -125,6 +125,7 @@ class StreamState(Record):
     rows: float  # that its noise is learnt from
     factor: float  # of its shape, at the latest observation
     unseen_cycle: float  # the relative change that a daily cycle may yet explain
+    moved_until: float  # the age up to which its shape is rough after a lasting step
     least_wander: float  # at every scale
     days: Days
     incident: Incident
@@ -159,8 +160,8 @@ class AutoShared(Record):
     hour_trials: float
     days: DayToDay  # likewise
     clock: Clock
-    alarm: Detection  # the latest of the level
-    spread_alarm: Detection
+    alarm: _Alarm  # the latest of the level
+    spread_alarm: _Alarm
     scratch: Scratch
 
 
@@ -170,7 +171,7 @@ class AutoTables(NamedTuple):
     marks: Table[Table[Mark]]
     scales: Table[Table[Scale]]
     peaks: Table[Table[Peaks]]
-    shapes: Table[Shape]  # empty for a bandit, whose arms all have the experiment's
+    shapes: Any  # of `Shape`; empty for a bandit, whose arms all have the experiment's
 
 
 class Stream(NamedTuple):

@@ -26,7 +26,7 @@ def observe(
     if not (trials == 1 and (value == 0 or value == 1) and values.is_single_flip(kind)):
         _note_row(auto, index, value, trials)
     # A bin ends just before an event, where a rise is likeliest to have begun.
-    is_event = values.counted(kind, value, trials) > 0 and marks.has_trials(state)
+    is_event = values.counted(kind, value, trials) != 0 and marks.has_trials(state)
     if is_event or now.bins == 0 or marks.bin_is_full(state) or ts - state.bin.ts >= 6 * 3600:
         _close_bin(auto, index, ts)
     total, (factor, slack) = values.counted(kind, value, trials), cycle
@@ -46,7 +46,7 @@ def observe(
     now.slack += weight * trials * slack
     now.trials += trials
     state.factor = factor
-    is_rare_event = total > 0 and now.normal_total < _RARE * now.normal_exposure
+    is_rare_event = total != 0 and now.normal_total < _RARE * now.normal_exposure
     if news == 0 and (is_rare_event or marks.bin_is_full(state) or kind.has_counts):
         return _test(auto, index, ts)
     return news
@@ -160,13 +160,10 @@ def _follow_incident(auto: AutoTables, index: int, ts: float) -> int:
             incidents.drop(stream, RECOVERED)
         _release_followers(auto, index)
         return ENDED
-    until = state.now if further.mark == NONE else stream.marks[further.mark]
-    baseline.move_level(auto, index, incidents.accept(stream, until), ts - incident.onset.ts)
-    total, exposure = state.now.normal_total, state.now.normal_exposure
-    if further.mark == NONE:
-        was_below = marks.is_below_origin(state)
-        marks.restart(state, total, exposure)
-        baseline.check_origin(auto, index, was_below)
-        return ENDED
-    incidents.begin(stream, until, noise.since(until, state.now, total, exposure), further)
-    return ENDED | ALARM
+    if further.mark != NONE:
+        incidents.escalate(stream, further)
+        return ENDED | ALARM
+    was_below = marks.is_below_origin(state)
+    baseline.move_level(auto, index, incidents.accept(stream), ts - incident.onset.ts)
+    baseline.check_origin(auto, index, was_below)
+    return ENDED
