@@ -107,7 +107,7 @@ def move_level(auto: AutoTables, index: int, factor: float, seconds_ago: float) 
     elif len(auto.shapes) and (is_large or stream.state.age >= _KNOWN_FROM_DAY):
         shape.move_level(auto.shapes[index], factor, int(seconds_ago / SLOT_SECONDS))
         stream.state.moved_until = stream.state.age + _KNOWN_FROM_DAY
-    for row in range(1, SPREAD_PEAKS if 0 < factor < math.inf else 0, 2):  # those of rises
+    for row in range(1, SPREAD_PEAKS if 0 < factor < 1 else 0, 2):  # old rises would hide new ones
         peaks.rescale(stream.peaks[row], factor)
     if stream.state.values.is_measure and is_large:
         noise.forget(stream, 8.0)

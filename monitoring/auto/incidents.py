@@ -35,8 +35,7 @@ def begin(stream: Stream, onset: Mark, window: Window, found: Finding) -> None:
     """Open an incident on this window's alarm."""
     before, after = noise.means(window)
     describe(stream, onset, window, found)
-    # More than the likely bias is taken off, since a real change must not end refuted.
-    bias = 1.5 * verdicts.selection_bias(before, after, found.score)
+    bias = verdicts.selection_bias(before, after, found.score)
     open_at(stream.state, onset, window, after - bias)
     incident, is_severe = stream.state.incident, found.score >= _SEVERE * found.threshold
     incident.verdict = verdicts.CONFIRMED if is_severe else verdicts.UNKNOWN
@@ -199,6 +198,9 @@ def _has_lasted(state: StreamState, ts: float) -> bool:
     bins, seconds = now.bins - onset.bins, ts - onset.ts
     has_more_trials = now.exposure - onset.exposure > 2 * onset.normal_exposure
     is_settled = now.bins - state.incident.fresh.bins >= _SETTLED_BINS
+    is_settled &= (
+        state.incident.verdict != verdicts.UNKNOWN or state.incident.to_confirm > verdicts.SURE
+    )
     if has_more_trials and is_settled and not seconds < onset.ts - state.first_ts:
         return True
     return seconds >= DAY and ts - state.incident.fresh.ts >= DAY / 2 and bins >= _FEWEST_BINS

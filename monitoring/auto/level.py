@@ -153,7 +153,7 @@ def _note_peak(stream: Stream, window: Window) -> tuple[int, float]:
     if not rises:
         height /= before  # falls end at 0, whatever the level
     elif noise.is_bursty(state):
-        height *= state.factor  # bursts do not shrink at night
+        height = (now - before) * state.factor * math.sqrt(window.bins)  # bursts ignore the shape
     peaks.note(stream.peaks[row], height, state.age, state.now.bins, max(_PEAK_BINS, window.bins))
     return row, height
 

@@ -119,7 +119,8 @@ def open_slot(
         shape.slack += _OWN_SLACK * abs(broad - 1) + max(0.0, shape.noise.value / 4 - broad)
         # A job or an edge lies somewhere between two hours that differ this much.
         step = votes.difference(shape.medians[0], shape.medians[1])
-        shape.slack += broad * (step - _STEEP) * (step > _STEEP and shape.centre > 1 and sharp == 1)
+        excess = step - max(_STEEP, shape.noise.value)
+        shape.slack += broad * excess if excess > 0 and shape.centre > 1 and sharp == 1 else 0.0
     elif shape.chosen == BORROWED:
         shape.slack = max(shape.slack, borrowed[1])
 

@@ -46,7 +46,8 @@ def observe(
     now.slack += weight * trials * slack
     now.trials += trials
     state.factor = factor
-    is_rare_event = total != 0 and now.normal_total < _RARE * now.normal_exposure
+    rare = _RARE * values.event_size(kind)
+    is_rare_event = total != 0 and now.normal_total < rare * now.normal_exposure
     if news == 0 and (is_rare_event or marks.bin_is_full(state) or kind.has_counts):
         return _test(auto, index, ts)
     return news

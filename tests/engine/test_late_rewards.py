@@ -113,7 +113,8 @@ def test_steady_lateness_neither_raises_an_alert_nor_hides_a_change(rig, late_sh
 
     assert serve(rig, 2500, rate, delay, seed) == rig.totals
     expected = {0.02: [("a", "down")], 0.05: [], 0.1: [("a", "up")]}[after]
-    assert [(alert["arm"], alert["direction"]) for alert in rig.all("alert")] == expected
+    assert [(alert["arm"], alert["direction"]) for alert in standing(rig)] == expected
+    assert after != 0.05 or not rig.all("alert")
     assert [arm.rate for arm in rig.status.arms] == pytest.approx([after, 0.05], rel=0.25)
 
 
