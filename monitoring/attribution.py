@@ -21,7 +21,7 @@ UNDECIDED, ONE_STREAM, ALL_STREAMS = range(3)  # the scope of an alarm
 _SURE = 6.0
 _MOVED_ALONG, _STAYED_BEHIND = 9.0, 40.0  # the bounds on one reference's say
 # The prior, for a large shift, a modest one, and a modest one of streams that have moved together.
-_IF_LARGE, _IF_MODEST, _IF_TOGETHER = -2.0, 1.5, 3.0
+_IF_LARGE, _IF_MODEST, _IF_TOGETHER = -4.5, 1.5, 3.0
 _MODEST = math.log(1.55)
 
 _LONGEST = 1500.0  # rewards' worth of trials
@@ -36,6 +36,7 @@ class _References(NamedTuple):
     streams: int
     observed: int  # those with trials since the change
     log_ratio: float  # for "all have moved"
+    doubting: int  # those that show no move so far, and may yet prove to have stayed
     informative: bool  # whether more trials of any would help
 
 
@@ -83,12 +84,14 @@ def weigh(monitor: MonitorTables, ts: float, must_decide: bool) -> int:
         return UNDECIDED  # weighing visits every stream, so it is spaced out where there are many
     attribution.updates = 0.0
     factor = _factor_of(monitor, attribution.stream)
-    count, observed, log_ratio, informative = _compare_references(monitor, _common(factor))
+    count, observed, log_ratio, doubting, informative = _compare_references(
+        monitor, _common(factor)
+    )
     move_together = shared.cycle.known or attribution.ever_shared
     prior = _IF_TOGETHER if move_together else _IF_MODEST
     log_odds = log_ratio + (prior if abs(math.log(factor)) < _MODEST else _IF_LARGE)
     all_observed = observed >= 0.9 * count
-    is_clear = log_odds < -_SURE or (log_odds > _SURE and all_observed)
+    is_clear = log_odds < -_SURE or (log_odds > _SURE and all_observed and 5 * doubting < count)
     is_overdue = must_decide or _is_overdue(attribution, ts, all_observed, shared.live)
     if informative and not (is_clear or is_overdue):
         return UNDECIDED
@@ -120,14 +123,15 @@ def _common(factor: float) -> float:
 
 @kernel
 def _compare_references(monitor: MonitorTables, factor: float) -> _References:
-    count, observed, log_ratio, informative = 0, 0, 0.0, False
+    count, observed, log_ratio, doubting, informative = 0, 0, 0.0, 0, False
     for stream in range(len(monitor.streams)):
         if _is_reference(monitor, stream):
             ratio, has_trials, needs_more = _evidence(monitor, stream, factor)
             count, observed = count + 1, observed + has_trials
             log_ratio += min(_MOVED_ALONG, max(-_STAYED_BEHIND, ratio))
             informative |= needs_more and -_STAYED_BEHIND < ratio < _MOVED_ALONG
-    return _References(count, observed, log_ratio, informative)
+            doubting += needs_more and -_STAYED_BEHIND < ratio < 1
+    return _References(count, observed, log_ratio, doubting, informative)
 
 
 @inlined

@@ -14,7 +14,7 @@ NONE = -1  # in place of a mark's index
 
 # Taken off BGLR's threshold. There are fewer marks than splits, and a stream that wanders has
 # fewer independent windows still.
-_RELIEF, _WANDERING_RELIEF = 0.6, 3.4
+_RELIEF, _WANDERING_RELIEF, _MEASURE_RELIEF = 0.6, 2.0, 3.4
 _NOTABLE = 4.0  # the rough square from which a window may be a peak
 _SUSPICIOUS = 6.0  # the score from which a change is suspected
 _PEAK_BINS = 8.0  # the least width of a peak
@@ -35,6 +35,7 @@ def threshold(stream: Stream, window: Window) -> float:
     mean = noise.pooled_mean(window) if values.is_single_flip(state.values) else 0.5
     penalty = thresholds.scale_penalty(windows, 1.0, window.bins * min(1.0, windows - 1), mean)
     relief = _WANDERING_RELIEF if noise.wanders(stream) else _RELIEF
+    relief = _MEASURE_RELIEF if state.values.is_measure else relief
     return thresholds.multiscale_base(stream.shared.delta) + penalty - relief
 
 
@@ -46,11 +47,11 @@ def usual_height(state: StreamState, past: Peaks) -> float:
 
 @kernel
 def test(stream: Stream) -> Finding:
-    """The window with the highest score among those that alarm, if any. Notes the peaks, too."""
+    """The window furthest from normal among those that alarm, if any. Notes the peaks, too."""
     state, best, suspect, closest = stream.state, Finding(NONE, 0.0, 0.0), NONE, -math.inf
     # A level that wanders has a short memory, and no window reaches further back than that.
     longest, worth_scoring = (1.0, 2 * _SUSPICIOUS) if noise.wanders(stream) else (math.inf, 0.0)
-    state.to_alarm = 0.0
+    state.to_alarm = furthest = 0.0
     for index in range(MARKS):
         if not marks.is_valid(state, stream.marks[index]):
             continue
@@ -70,8 +71,10 @@ def test(stream: Stream) -> Finding:
             needed = min(needed, score)
         elif score >= needed and height < _ABOVE_USUAL * usual_height(state, stream.peaks[past]):
             continue
-        if score >= needed and score > best.score and is_large_enough(stream, window, score):
-            best = Finding(index, score, needed)
+        if score >= needed and is_large_enough(stream, window, score):
+            deviations = noise.squared_deviations(stream, window)[0]
+            if deviations > furthest:
+                best, furthest = Finding(index, score, needed), deviations
     if suspect != NONE and best.mark != SUSPECT:
         stream.marks[SUSPECT] = stream.marks[suspect]  # pyright: ignore[reportIndexIssue]
     return best

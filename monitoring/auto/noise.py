@@ -116,24 +116,28 @@ def wander(stream: Stream, bins: float) -> tuple[float, float]:
 def score(stream: Stream, window: Window) -> float:
     """The log likelihood ratio of a change at the window's start. For coin flips it is BGLR's.
     Where the noise is known from few rows, it is that of Student's t."""
+    square, freedom = squared_deviations(stream, window)
+    if math.isinf(freedom):
+        return square / 2
+    return freedom / 2 * math.log1p(square / freedom) if freedom > 0 else 0.0
+
+
+@kernel
+def squared_deviations(stream: Stream, window: Window) -> tuple[float, float]:
+    """How far the window is from its past, and the degrees of freedom behind that."""
     state, mean, size = stream.state, pooled_mean(window), size_of(window)
     if not (mean > 0 and size > 0):
-        return 0.0
+        return 0.0, 0.0
     own, freedom = wander(stream, window.bins)
-    variance = sampling(state, mean) + own * size
-    rows = stream.scales[0]
+    variance, rows = sampling(state, mean) + own * size, stream.scales[0]
     if own == 0 and 0 < rows.blocks < _FEW_ROWS and not state.values.is_measure:
         # Counts that may yet prove to vary more than a coin's, though so far they fit it.
         variance *= max(1.0, rows.squares / rows.sampling)
         freedom = 3 * (state.rows - 3)
     if state.spread.direction > 0:
         variance *= max(1.0, state.spread.recent)
-    square = (
-        _departure(state, window, window.slack + state.unseen_cycle * window.exposure) / variance
-    )
-    if math.isinf(freedom):
-        return square / 2
-    return freedom / 2 * math.log1p(square / freedom) if freedom > 0 else 0.0
+    slack = window.slack + state.unseen_cycle * window.exposure
+    return _departure(state, window, slack) / variance, freedom
 
 
 @inlined

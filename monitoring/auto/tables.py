@@ -33,7 +33,7 @@ _ROWS: tuple[tuple[type[Record], tuple[int, ...]], ...] = (
     (Peaks, (PEAKS,)),
     (Shape, ()),
 )
-_MODEST_DISPERSION = 1.5
+_MODEST_DISPERSION, _TAKEN_STEPS = 1.5, 8
 
 #: For kernels, under a named detector.
 NO_AUTO: Any = AutoTables(table(AutoShared, 0), *(table(row, 0, *each) for row, each in _ROWS))
@@ -85,15 +85,18 @@ def grow(auto: Any, streams: int, config: MonitorConfig) -> Any:
 
 def start_from(auto: Any, trials: Any, totals: Any, positions: Any, dispersions: Any) -> None:
     """Take over from a named detector. Each stream's mean since its last alarm is normal. Its
-    noise is a coin's if that detector found so, and is learnt anew otherwise."""
+    noise starts as a coin's if that detector found no more, and is learnt anew otherwise."""
     states, known = auto.states, totals >= 0
-    is_coin = known & (totals % 1 == 0) & (totals <= trials)
     for mark in (states["now"], states["bin"]):
         mark["normal_total"], mark["normal_exposure"] = totals * known, trials * known
         mark["trials"] = positions
-    states["values"]["is_measure"] = ~is_coin
-    is_steady = is_coin & (dispersions["factor"] < _MODEST_DISPERSION)
+    is_rate = known & (totals <= trials)
+    is_steady = is_rate & (dispersions["factor"] < _MODEST_DISPERSION)
+    states["values"]["is_measure"] = is_measure = ~is_rate | (totals % 1 > 0)
     states["rows"] = np.where(is_steady, dispersions["differences"], 0)
+    coin = np.divide(trials - totals, totals, out=np.zeros(len(states)), where=totals > 0)
+    states["spread"]["roughness"] = 2 * coin * (is_steady & is_measure)
+    states["spread"]["steps"] = _TAKEN_STEPS * (is_steady & is_measure)
 
 
 def store(auto: Any) -> StoredAuto:

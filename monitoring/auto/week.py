@@ -56,7 +56,8 @@ def close_hour(week: Week, mean: float) -> None:
 @kernel
 def open_hour(week: Week, hour: int, is_dense: bool, noise: float, scratch: Scratch) -> None:
     """Set the hour's factor. A stream `is_dense` if it has rows all through an hour. A single
-    hour's difference must stand out from `noise`, too."""
+    hour's difference must stand out from `noise`, too. Where that is 0, as for many streams
+    together, even an unclear first week gives slack."""
     follows, this, next = hour == week.hour + 1 and week.factor > 0, week.this, week.next
     last_factor, last_slack = this.factor, this.slack
     for ahead in range(1 if follows else -2 * _AROUND, 2):
@@ -91,13 +92,14 @@ def _estimate(week: Week, noise: float, scratch: Scratch) -> tuple[float, float]
                     votes.cast(scratch.sharp, ratio)
         if scratch.hours.count:
             votes.cast(scratch.broad, votes.middle(scratch.hours, 1.0)[0])
-    weeks = scratch.broad.count
+    weeks, first_week = scratch.broad.count, scratch.broad.values[0]
     broad = _agreed(
         scratch.broad, 1.0, _CLEAR_FOR_HOURS * week.noise.value / math.sqrt(max(1, weeks - 1))
     )
     if weeks == 1:  # it may have been an accident, so both outcomes pass
         scratch.sharp.count = 0
-        return (1 + broad) / 2, 0.6 * abs(broad - 1)
+        doubt = abs(first_week - 1) if broad == 1 and noise == 0 else 0.6 * abs(broad - 1)
+        return (1 + broad) / 2, doubt
     return _agreed(scratch.sharp, broad, max(noise, _CLEAR * week.noise.value)), abs(broad - 1) / 8
 
 

@@ -30,7 +30,7 @@ class Counts(Struct, gc=False):
 class ArmStatus(Struct, array_like=True, gc=False):
     name: str
     live: bool
-    trials: float
+    trials: int | float
     reward: float
     # These are NaN where unknown, which JSON shows as null.
     rate: float  # the mean reward over what the policy remembers

@@ -81,7 +81,9 @@ def test_public_data_gives_the_files_totals_and_replays_alerts_across_a_restart(
 
     (tmp_path / "events.jsonl").write_text("\n".join(map(json.dumps, shop + prices)))
     output = driftarm("replay", tmp_path / "events.jsonl", "--config", tmp_path / "config-0.toml")
-    replayed = [r for r in json_lines(output.stdout) if r["type"] in ("alert", "verdict")]
+    replayed = [
+        r for r in json_lines(output.stdout) if r["type"] in ("alert", "verdict", "resolved")
+    ]
     alerts = [record for record in replayed if record["type"] == "alert"]
     assert len(alerts) > 10
     assert kafka.records("alerts") == replayed

@@ -55,6 +55,11 @@ def only_keys_of(expected, actual):
     return actual
 
 
+def has_default_detector(view):
+    definition = view["definition"]
+    return not (definition["detector"] or definition["policy"].startswith("glr-klucb"))
+
+
 @pytest.mark.parametrize("ending", ["stopped", "killed"])
 @pytest.mark.parametrize("driver", ["embedded", "kafka"])
 @pytest.mark.parametrize("version", RELEASED_FORMATS)
@@ -66,6 +71,10 @@ def test_released_state_opens_whole(version, driver, ending, services, request):
         head, start = install_topics(recording, request.getfixturevalue("kafka"))
     head, shown = json.loads(head), recording["shown"]
     assert (head["format"], head["entries"] > 0) == (version, ending == "killed")
+
+    for view in filter(has_default_detector, shown["experiments"].values()):
+        for estimates in view["estimates"].values():
+            del estimates["detectable"]  # `auto` takes over, and has yet to see the traffic
 
     send(server := start())
     assert only_keys_of(shown, shown_by(server)) == shown

@@ -180,6 +180,7 @@ def _experiment(old: dict[str, Any]) -> dict[str, Any]:
     roster = old["roster"]
     core, arms = np.frombuffer(roster["core"], _CORE), np.frombuffer(roster["arms"], _ARM)
     books, tallies = np.frombuffer(old["books"], _BOOKS), np.frombuffer(roster["tallies"], _TALLY)
+    chooses = bool(books["chooses"][0])
     learner = {
         **{key: roster[key] for key in ("names", "retired")},
         **{key: old[key] for key in ("counts", "timeline", "allocation", "version", "alerts")},
@@ -189,8 +190,8 @@ def _experiment(old: dict[str, Any]) -> dict[str, Any]:
         "truths": _table(
             _take(tallies, "state=truth ts=truth_ts trials=truth_trials alarm_trials")
         ),
-        "monitor": _monitor(core, arms, tallies, roster["points"]) if len(arms) else None,
-        "policy": _policy(core, arms, roster["window"]) if books["chooses"][0] else None,
+        "monitor": _monitor(core, arms, tallies, roster["points"], chooses) if len(arms) else None,
+        "policy": _policy(core, arms, roster["window"]) if chooses else None,
     }
     join = old["ledger"] and _join(old["ledger"], tallies, books)
     return {"definition": old["definition"], "learner": learner, "join": join}
@@ -203,7 +204,7 @@ def _holdout(books: Any) -> Any:
     return _table(policy, holdout, {"unbounded": outside[0] | outside[1]})
 
 
-def _monitor(core: Any, arms: Any, tallies: Any, points: bytes) -> dict[str, Any]:
+def _monitor(core: Any, arms: Any, tallies: Any, points: bytes, chooses: bool) -> dict[str, Any]:
     test, case, retest = arms["test"], arms["case"], tallies["retest"]
     inquiry = "open ever_shared stream=arm since rate updates"
     moments = "ts at exposure=trials latest_ts=latest rewards updates"
@@ -212,6 +213,8 @@ def _monitor(core: Any, arms: Any, tallies: Any, points: bytes) -> dict[str, Any
     )
     retesting = "alert verdict before after variance log_ratio=ratio n total trials_left=left"
     family = np.where(retest["variance"] > 0, crc32(b"gaussian"), crc32(b"bernoulli"))
+    # An arm's own sums were its policy's, which may have been discounted. BGLR's never were.
+    is_forgetful = chooses and test["kind"][0] == _BGLR
     splits = np.frombuffer(points, _POINT).reshape(len(arms), -1)
     return {
         "shared": _table(
@@ -222,7 +225,8 @@ def _monitor(core: Any, arms: Any, tallies: Any, points: bytes) -> dict[str, Any
             _take(core["moments"], "latest_ts=latest pause", "attribution."),
         ),
         "streams": _table(
-            _take(arms, "live trials=n total"),
+            _take(arms, "live"),
+            _take(test, "trials=count total") if is_forgetful else _take(arms, "trials=n total"),
             _take(tallies, "changed_at"),
             _take_all(test["found"], "last_alarm."),
             _take(case, evidence, "evidence."),
