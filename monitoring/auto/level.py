@@ -59,7 +59,7 @@ def test(stream: Stream) -> Finding:
         square = noise.rough_square(stream, window)
         if not (square > _NOTABLE and window.exposure <= longest * window.past_exposure):
             continue
-        past, height = _note_peak(stream, window)
+        past, height = _note_peak(stream, window, state.now.trials - stream.marks[index].trials)
         if square < worth_scoring:
             continue
         score, needed = noise.score(stream, window), threshold(stream, window)
@@ -148,7 +148,7 @@ def detectable_shift(stream: Stream) -> float:
 
 
 @kernel
-def _note_peak(stream: Stream, window: Window) -> tuple[int, float]:
+def _note_peak(stream: Stream, window: Window, trials: float) -> tuple[int, float]:
     """Returns the row of peaks that are like the window, and its height among them."""
     state, (before, now), rises = stream.state, noise.means(window), noise.rises(window)
     row = 2 * min(BANDS - 1, (noise.doublings(window.bins) + 1) // 2) + rises
@@ -156,7 +156,7 @@ def _note_peak(stream: Stream, window: Window) -> tuple[int, float]:
     if not rises:
         height /= before  # falls end at 0, whatever the level
     elif noise.is_bursty(state):
-        height = (now - before) * state.factor * math.sqrt(window.bins)  # bursts ignore the shape
+        height = (now - before) * state.factor * math.sqrt(trials)  # bursts ignore the shape
     peaks.note(stream.peaks[row], height, state.age, state.now.bins, max(_PEAK_BINS, window.bins))
     return row, height
 
