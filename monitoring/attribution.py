@@ -178,7 +178,9 @@ def _close(monitor: MonitorTables, is_shared: bool, factor: float) -> int:
             size = math.log(_factor_of(monitor, stream)) / math.log(factor)
             row.evidence.apart = not 0 < size < 2 + math.log(2) / abs(math.log(factor))
         if is_auto(monitor) and row.live and not row.evidence.apart:
-            sharing.join(monitor.auto, stream, factor, stream == attribution.stream)
+            sharing.join(
+                monitor.auto, stream, factor, stream == attribution.stream, attribution.since
+            )
     if not is_auto(monitor):
         named.note_scope(monitor, is_shared)
     return ALL_STREAMS if is_shared else ONE_STREAM

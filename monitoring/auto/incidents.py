@@ -203,7 +203,10 @@ def _has_lasted(state: StreamState, ts: float) -> bool:
     )
     if has_more_trials and is_settled and not seconds < onset.ts - state.first_ts:
         return True
-    return seconds >= DAY and ts - state.incident.fresh.ts >= DAY / 2 and bins >= _FEWEST_BINS
+    days = 2 if now.bins - state.incident.calm.bins >= 2 else 1  # it may be recovering
+    return (
+        seconds >= days * DAY and ts - state.incident.fresh.ts >= DAY / 2 and bins >= _FEWEST_BINS
+    )
 
 
 @kernel

@@ -65,7 +65,7 @@ def evidence(auto: AutoTables, index: int, factor: float) -> tuple[float, bool, 
 
 
 @kernel
-def join(auto: AutoTables, index: int, factor: float, leads: bool) -> None:
+def join(auto: AutoTables, index: int, factor: float, leads: bool, ts: float) -> None:
     """The stream is part of a shift of all. That has one alert, which ends with its leader's
     incident."""
     state = auto.states[index]
@@ -80,6 +80,7 @@ def join(auto: AutoTables, index: int, factor: float, leads: bool) -> None:
         window = noise.against_normal(state.split, state.now)
         moved = noise.means(window)[0] * (1 / factor if state.values.is_flipped else factor)
         incidents.open_at(state, state.split, window, moved)
+        state.incident.onset.ts = state.incident.fresh.ts = ts  # its own last row may be days old
     state.incident.follows, state.incident.patience = True, math.inf
     state.incident.verdict = verdicts.CONFIRMED
 
