@@ -203,7 +203,8 @@ def _has_lasted(state: StreamState, ts: float) -> bool:
     )
     if has_more_trials and is_settled and not seconds < onset.ts - state.first_ts:
         return True
-    days = 2 if now.bins - state.incident.calm.bins >= 2 else 1  # it may be recovering
+    # The end of a shift of all is known from its leader alone, so that gets time to recover.
+    days = 2 if state.incident.leads and now.bins - state.incident.calm.bins >= 2 else 1
     return (
         seconds >= days * DAY and ts - state.incident.fresh.ts >= DAY / 2 and bins >= _FEWEST_BINS
     )
