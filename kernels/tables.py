@@ -1,6 +1,8 @@
 """Kernel state: numpy tables whose rows have named fields."""
 
+import math
 from collections.abc import Callable, Iterator
+from mmap import ACCESS_COPY, mmap
 from typing import Any, ClassVar, Protocol, TypeVar, cast, get_type_hints
 
 import numba
@@ -14,6 +16,8 @@ R = TypeVar("R", covariant=True)
 RecordType = TypeVar("RecordType", bound="Record")
 
 _FORMATS = {float: "<f8", int: "<i8", bool: "?"}
+# malloc would keep the memory of each table that is outgrown, so large ones are mapped instead.
+_MAPPED_BYTES = 1 << 20
 
 
 class Record:
@@ -47,7 +51,10 @@ class Table(Protocol[R]):
 
 def table(record: type[Record], *shape: int) -> Any:
     """Rows that hold the record's defaults."""
-    rows = np.zeros(shape, record.dtype)
+    return _with_defaults(record, np.zeros(shape, record.dtype))
+
+
+def _with_defaults(record: type[Record], rows: Any) -> Any:
     if record.has_defaults:
         rows[...] = record.defaults
     return rows
@@ -63,7 +70,13 @@ def one_row(record: type[Record], values: dict[str, Any]) -> Any:
 
 def grown(record: type[Record], rows: Any, length: int) -> Any:
     """A copy of `rows`, with new ones added up to `length`."""
-    longer = table(record, length, *rows.shape[1:])
+    shape = (length, *rows.shape[1:])
+    size = math.prod(shape) * record.dtype.itemsize
+    if size < _MAPPED_BYTES:
+        longer = table(record, *shape)
+    else:
+        memory = mmap(-1, size, access=ACCESS_COPY)
+        longer = _with_defaults(record, np.ndarray(shape, record.dtype, memory))
     if len(rows):  # as bytes, since numpy would copy field by field
         as_bytes(longer)[: rows.nbytes] = as_bytes(rows)
     return longer
