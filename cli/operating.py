@@ -56,7 +56,7 @@ def show(name: Name, url: Url = _LOCAL, token: Token = None, json: Json = False)
     )
     print_table(("arm", "trials", "reward", "rate now", "share", "last change"), rows)
     if view["waiting"]:
-        print(f"\nChoices that wait for their window to close: {view['waiting']:,}.")
+        _show_open_windows(view)
     if lift := view["lift"]:
         low, high = lift["interval"]
         print(
@@ -68,6 +68,31 @@ def show(name: Name, url: Url = _LOCAL, token: Token = None, json: Json = False)
         if not view["definition"]["reward_window"]:
             print("Give each reward its choice's `id`, or its `holdout`.")
     return None
+
+
+def _show_open_windows(view: dict[str, Any]) -> None:
+    from .output import print_table
+
+    print(f"\nChoices that wait for their window to close: {view['waiting']:,}. With those:")
+    delays = view["delays"]["arms"]
+    rows = (
+        [
+            arm,
+            f"{so_far['trials']:,}",
+            f"{so_far['reward']:,.10g}",
+            *(_duration(delays.get(arm, {}).get(share)) for share in ("p50", "p90", "p99")),
+        ]
+        for arm, so_far in view["so_far"].items()
+    )
+    print_table(("arm", "trials", "reward", "half of it within", "90%", "99%"), rows)
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    units = (("d", 86400), ("h", 3600), ("m", 60))
+    unit, size = next((each for each in units if seconds >= 2 * each[1]), ("s", 1))
+    return f"{seconds / size:.3g}{unit}"
 
 
 def apply(

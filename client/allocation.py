@@ -24,6 +24,7 @@ class Allocation(Struct, tag="allocation", frozen=True, gc=False):
     holdout: float  # the share of traffic that gets an even split
     reward_window: float | None  # seconds; says whether rewards go by choice or by arm
     ts: float
+    ranking: list[str] | None = None  # its first eligible arm gets the weight of the ineligible
 
 
 class Choice(Struct, tag="choice", frozen=True, gc=False):
@@ -71,6 +72,9 @@ class Chooser:
         )
         if holdout:
             weights = dict.fromkeys(weights, 1.0)
+        elif allocation.ranking and len(weights) < len(allocation.weights):
+            first = next(filter(weights.__contains__, allocation.ranking))
+            weights[first] += max(0.0, 1 - math.fsum(weights.values()))
         if weights is allocation.weights:
             arms, bounds = self._weighted = self._weighted or _lay_out(weights)
         else:

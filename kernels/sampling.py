@@ -40,7 +40,7 @@ def _gamma(generator: Generator, shape: float) -> float:
     """Marsaglia and Tsang's method."""
     d = shape - 1 / 3
     while True:
-        x = _normal(generator)
+        x = normal(generator)
         v = (1 + x / math.sqrt(9 * d)) ** 3
         u = uniform(generator)
         if v > 0 and (u < 1 - 0.0331 * x**4 or math.log(u) < x * x / 2 + d * (1 - v + math.log(v))):
@@ -48,8 +48,8 @@ def _gamma(generator: Generator, shape: float) -> float:
 
 
 @inlined
-def _normal(generator: Generator) -> float:
-    """The polar method."""
+def normal(generator: Generator) -> float:
+    """A standard normal draw, by the polar method."""
     while True:
         x, y = 2 * uniform(generator) - 1, 2 * uniform(generator) - 1
         square = x * x + y * y

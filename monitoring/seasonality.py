@@ -9,9 +9,11 @@ import math
 from typing import Annotated, Any
 
 from ..kernels.jit import inlined, kernel
-from ..kernels.tables import Record
+from ..kernels.tables import Record, Table, zero
+from . import mix
+from .mix import HOURS, ArmDay
 
-HOURS, HARMONICS, DAYS, KNOTS = 24, 11, 7, 48
+HARMONICS, DAYS, KNOTS = 11, 7, 48
 
 _FEWEST_REWARDS = 200.0  # a thinner day runs on into the next
 _SIGNIFICANT = 8.0  # times the variance of a harmonic's estimate
@@ -48,11 +50,17 @@ def level_at(cycle: DailyCycle, ts: float) -> float:
 
 
 @inlined
-def note(cycle: DailyCycle, total: float, trials: float, ts: float) -> bool:
-    """True if a day has ended, and the profile has moved so far that older evidence is off."""
+def note(
+    cycle: DailyCycle, arms: Table[ArmDay], arm: int, total: float, trials: float, ts: float
+) -> bool:
+    """True if a day has ended, and the profile has moved so far that older evidence is off.
+    `arms` may be empty."""
     time = ts / 3600
     hour = math.floor(time)
-    moved = hour != cycle.hour and _advance(cycle, hour)
+    moved = hour != cycle.hour and _advance(cycle, arms, hour)
+    if len(arms):
+        arms[arm].trials[hour % HOURS] += trials
+        arms[arm].rewards += total
     cycle.trials[hour % HOURS] += trials
     cycle.rewards[hour % HOURS] += total
     cycle.offsets += trials * (time - hour)
@@ -61,15 +69,18 @@ def note(cycle: DailyCycle, total: float, trials: float, ts: float) -> bool:
 
 
 @kernel
-def _advance(cycle: DailyCycle, hour: int) -> bool:
+def _advance(cycle: DailyCycle, arms: Table[ArmDay], hour: int) -> bool:
     """Move on to a new hour. A wild timestamp, or a long pause, counts as no time."""
     passed = hour - cycle.hour
     if -2 * HOURS <= passed < 0:
         return False
     cycle.hour = hour
     cycle.hours += passed if 0 < passed <= 2 * HOURS else 0
-    if cycle.hours < HOURS or _sum(cycle.rewards) < _FEWEST_REWARDS:
+    if cycle.hours < HOURS or mix.sum_of(cycle.rewards) < _FEWEST_REWARDS:
         return False
+    if len(arms):
+        mix.even_out(arms, cycle.trials, cycle.rewards)
+        zero(arms)
     _close_day(cycle)
     # One day alone is believed only if no stream changed in it.
     moved = (cycle.days > 1 or not cycle.disturbed) and _fit(cycle)
@@ -82,7 +93,7 @@ def _advance(cycle: DailyCycle, hour: int) -> bool:
 @kernel
 def _close_day(cycle: DailyCycle) -> None:
     """Write the day down as harmonics of each hour's rate over the mean rate."""
-    trials, rewards = _sum(cycle.trials), _sum(cycle.rewards)
+    trials, rewards = mix.sum_of(cycle.trials), mix.sum_of(cycle.rewards)
     mean, weights, variance = 0.0, 0.0, 0.0
     for slot in range(HOURS):
         weight = _weight(cycle, slot, rewards / trials)
@@ -173,11 +184,3 @@ def _spread(cycle: DailyCycle, wave: int, days: int, typical: float) -> float:
     for day in range(days):
         deviation += abs(cycle.waves[wave, day] - typical)
     return math.pi / 2 * (deviation / (days - 0.7)) ** 2 if days > 1 else 0.0
-
-
-@inlined
-def _sum(hours: Any) -> float:
-    whole = 0.0
-    for slot in range(HOURS):
-        whole += hours[slot]
-    return whole

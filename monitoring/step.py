@@ -102,6 +102,13 @@ def correct(monitor: MonitorTables, stream: int, gain: float, age: float) -> flo
     return bank.position(monitor.detectors, stream) - 1 - age
 
 
+@inlined
+def factor_at(monitor: MonitorTables, ts: float) -> float:
+    """What a trial would count for at this time of day, on the present day of the week."""
+    weekly = monitor.auto.shared[0].week.factor if is_auto(monitor) else 1.0
+    return seasonality.level_at(monitor.shared[0].cycle, ts) * (weekly or 1.0)
+
+
 @expanded
 def _cycle_at(
     monitor: MonitorTables, stream: int, total: float, trials: float, ts: float
@@ -116,7 +123,7 @@ def _cycle_at(
             return 1.0, 0.0, False
         total = values.counted(kind, total, trials)
     cycle = monitor.shared[0].cycle
-    moved = seasonality.note(cycle, total, trials, ts)
+    moved = seasonality.note(cycle, monitor.auto.days, stream, total, trials, ts)
     daily = seasonality.level_at(cycle, ts)
     if not is_auto(monitor):
         if moved:

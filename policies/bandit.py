@@ -27,10 +27,13 @@ def tables_of(monitor: Monitor | None, recommender: Recommender | None) -> Bandi
     )
 
 
-def start(config: PolicyConfig, arms: int, seed: int | None) -> tuple[Monitor | None, Recommender]:
-    """The parts of a bandit that has seen nothing, with all its arms live."""
+def start(
+    config: PolicyConfig, arms: int, seed: int | None, watched: bool = False
+) -> tuple[Monitor | None, Recommender]:
+    """The parts of a bandit that has seen nothing, with all its arms live. It has a monitor if its
+    policy needs one, or if it is to be `watched` anyway."""
     watching = MonitorConfig(config.detector, config.restarts_all, has_arms=True)
-    monitor = Monitor(watching) if config.detector or config.is_auto else None
+    monitor = Monitor(watching) if watched or config.detector or config.is_auto else None
     recommender = Recommender.new(config, seed)
     for part in filter(None, (monitor, recommender)):
         part.grow(arms)
@@ -48,35 +51,29 @@ def _reset_policy(tables: PolicyTables, arms: int) -> None:
 @expanded
 def learn(bandit: Bandit, arm: int, total: float, trials: float, ts: float) -> Report:
     """Take the summed reward of `trials` pulls. `ts` is NaN if they have no time."""
-    return learn_scaled(bandit, arm, total, total, trials, ts)
+    return learn_scaled(bandit, arm, total, total, trials, ts, True)
 
 
 @expanded
 def learn_scaled(
-    bandit: Bandit, arm: int, total: float, scaled: float, trials: float, ts: float
+    bandit: Bandit, arm: int, total: float, scaled: float, trials: float, ts: float, teach: bool
 ) -> Report:
-    """The monitor gets `total`, and the policy gets the same reward as `scaled` to [0, 1]."""
+    """The monitor gets `total`, and the policy gets the same reward as `scaled` to [0, 1]. Without
+    `teach`, the policy has these trials from elsewhere, and hears only what the monitor finds."""
     report = Report(trials, False, False, UNDECIDED, False, 0)
     if monitor.exists(bandit.monitor):
         report = monitor.observe(bandit.monitor, arm, total, trials, ts)
     if policy.exists(bandit.policy):
         if report.new_baseline:
             policy.note_new_baseline(bandit.policy)
-        policy.learn(bandit.policy, arm, scaled, trials, report.exposure)
+        policy.settle(bandit.policy, arm, trials)
+        if teach:
+            policy.learn(bandit.policy, arm, scaled, trials, report.exposure)
         if report.alarmed:
             policy.note_alarm(bandit.policy, arm)
         if report.scope != UNDECIDED:
             policy.note_scope(bandit.policy)
     return report
-
-
-@inlined
-def correct(bandit: Bandit, arm: int, gain: float, scaled: float, age: float) -> float:
-    """The arm's trial before its last `age` ones has turned out better by `gain`, which the policy
-    gets as `scaled`. Returns the trial's position in the monitor's stream."""
-    if policy.exists(bandit.policy):
-        policy.correct(bandit.policy, arm, scaled, age)
-    return monitor.correct(bandit.monitor, arm, gain, age)
 
 
 @kernel
@@ -88,13 +85,20 @@ def conclude(bandit: Bandit) -> int:
     return scope
 
 
-@kernel
+@inlined
 def plan(bandit: Bandit) -> None:
-    """Set the policy's weights, with the pulls that the monitor wants."""
+    plan_on(bandit, bandit.policy)
+
+
+@kernel
+def plan_on(bandit: Bandit, ahead: PolicyTables) -> None:
+    """Set the weights of the policy, or of its copy `ahead`, with the pulls that the monitor wants.
+    That copy knows of trials that the monitor has yet to see, and those are wanted no longer."""
     for arm in range(monitor.count_streams(bandit.monitor)):
         to_alarm, to_verdict, as_reference = monitor.wanted_pulls(bandit.monitor, arm)
-        policy.request_pulls(bandit.policy, arm, to_alarm, to_verdict, as_reference)
-    policy.plan(bandit.policy)
+        known = max(0.0, policy.pending(bandit.policy, arm) - policy.pending(ahead, arm))
+        policy.request_pulls(ahead, arm, to_alarm - known, to_verdict - known, as_reference)
+    policy.plan(ahead)
 
 
 @inlined

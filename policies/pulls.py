@@ -41,7 +41,7 @@ def _write_off_lost_feedback(arms: Table[Arm]) -> None:
 def forget(policy: PolicyTables, arm: int) -> None:
     shared, row = policy.shared[0], policy.arms[arm]
     shared.remembered = max(0.0, shared.remembered - row.n)
-    row.n = row.total = 0.0
+    row.n = row.total = row.early_n = 0.0
     row.since = shared.t
     row.preference = 1 / max(1, shared.live)
     for entry in policy.window:

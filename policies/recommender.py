@@ -17,6 +17,8 @@ from .config import PolicyConfig
 from .published.state import WindowEntry
 from .state import Arm, PolicyTables, Shared
 
+__all__ = ["NO_POLICY", "PolicyTables", "Recommender", "StoredPolicy"]
+
 _reset = Direct(step.reset)
 _NO_BELIEFS, _NO_WINDOW = table(Belief, 0), table(WindowEntry, 0)
 
@@ -105,6 +107,12 @@ class Recommender:
     def weights(self) -> list[float]:
         """As they were last planned."""
         return self.tables.arms["weight"].tolist()
+
+    def ranking(self) -> list[int]:
+        """The live arms by their last indexes, the highest first."""
+        arms = self.tables.arms
+        order = (-arms["index"]).argsort(kind="stable")
+        return order[arms["live"][order]].tolist()
 
 
 def _new_window(config: PolicyConfig) -> Any:

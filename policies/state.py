@@ -39,6 +39,9 @@ class Arm(Record):
     preference: float  # EXP3's w / Σw
     weight: float  # its share of the next pulls
     planned: float  # scratch, while weights are planned
+    index: float  # the highest of a request's eligible arms gets the weight of the others
+    early_n: float  # `n` and `total` with the early figures of the last plan, if there were any
+    early_total: float
 
 
 class PolicyTables(NamedTuple):

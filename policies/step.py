@@ -2,11 +2,16 @@
 
 from ..kernels.jit import inlined, kernel
 from . import pulls, weights
+from .auto import early
 from .auto import step as auto
 from .published import step as published
 from .state import PolicyTables
 
 serve, settle, weights_are_stale = pulls.serve, pulls.settle, weights.are_stale
+
+# For a policy that `plans_ahead`; `auto/early.py` explains them.
+begin_ahead, learn_early, end_period = early.begin, early.learn, early.end_period
+adopt_plan, end_early = early.adopt_plan, early.end
 
 
 @inlined
@@ -17,6 +22,12 @@ def exists(policy: PolicyTables) -> bool:
 @inlined
 def _is_auto(policy: PolicyTables) -> bool:
     return policy.settings[0].is_auto
+
+
+@inlined
+def plans_ahead(policy: PolicyTables) -> bool:
+    """Whether it can use early figures. The published policies know only whole trials."""
+    return exists(policy) and _is_auto(policy)
 
 
 @inlined
@@ -35,7 +46,6 @@ def choose(policy: PolicyTables) -> int:
 @inlined
 def learn(policy: PolicyTables, arm: int, total: float, trials: float, exposure: float) -> None:
     """Take the summed reward of `trials` pulls. `exposure` weights them by the time of day."""
-    settle(policy, arm, trials)
     policy.shared[0].trials_left -= trials
     if _is_auto(policy):
         auto.learn(policy, arm, total, exposure)
@@ -43,11 +53,18 @@ def learn(policy: PolicyTables, arm: int, total: float, trials: float, exposure:
         published.learn(policy, arm, total, trials)
 
 
+@inlined
+def note_reward(policy: PolicyTables, arm: int, gain: float) -> None:
+    """A reward on its own ages the weights as much as the trials that it takes."""
+    row = policy.arms[arm]
+    n, total = (row.early_n, row.early_total) if row.early_n else (row.n, row.total)
+    policy.shared[0].trials_left -= abs(gain) * max(1.0, n) / max(1.0, total)
+
+
 @kernel
 def correct(policy: PolicyTables, arm: int, gain: float, age: float) -> None:
     """The arm's trial before its last `age` ones has turned out better by `gain`."""
-    row = policy.arms[arm]
-    policy.shared[0].trials_left -= abs(gain) * row.n / max(1.0, row.total)  # what a reward takes
+    note_reward(policy, arm, gain)
     if _is_auto(policy):
         auto.correct(policy, arm, gain, age)
     else:
@@ -61,6 +78,36 @@ def plan(policy: PolicyTables) -> None:
         auto.plan(policy)
     else:
         published.plan(policy)
+
+
+@kernel
+def rank(policy: PolicyTables) -> bool:
+    """After `plan`, set each arm's index. False if the policy has none, or knows no arm yet."""
+    is_known = False
+    for row in policy.arms:
+        is_known |= row.live and row.n > 0
+    if not (is_known and (_is_auto(policy) or published.has_index(policy))):
+        return False
+    for arm in range(len(policy.arms)):
+        if policy.arms[arm].live:
+            index = auto.index(policy, arm) if _is_auto(policy) else published.index_of(policy, arm)
+            policy.arms[arm].index = index
+    return True
+
+
+@inlined
+def count_live(policy: PolicyTables) -> int:
+    return policy.shared[0].live
+
+
+@inlined
+def index(policy: PolicyTables, arm: int) -> float:
+    return policy.arms[arm].index
+
+
+@inlined
+def pending(policy: PolicyTables, arm: int) -> float:
+    return policy.arms[arm].pending
 
 
 @inlined
@@ -108,6 +155,7 @@ def reset(policy: PolicyTables, arm: int) -> None:
 def change_memory(policy: PolicyTables) -> None:
     """Carry the arms' means over into a new kind of memory, as far as they fit."""
     published.refill_memory(policy)
+    early.end(policy)
     if _is_auto(policy):
         auto.start(policy)
 

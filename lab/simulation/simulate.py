@@ -9,16 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from ...detectors.spec import parse_spec
+from ...detectors.spec import build, number, parse_spec
 from ...kernels.sampling import Generator
-from ...kernels.tables import table
+from ...kernels.tables import one_row, table
 from ...policies import bandit
 from ...policies.catalog import make_config
 from ...policies.config import BanditProblem, PolicyConfig
 from ...service.errors import UserError
+from ...service.limits import DAY
+from .playing import play
+from .requests import Rules
 from .scenario import Scenario
-from .world import Notes, Pull, Score, World, play
+from .serving import serve
+from .world import Notes, Pull, Score, World
 
+_BASELINE = "counts-thompson"
 _PERIODS = 200
 _MOST_CHANGES = 10  # that a tuning is told of: a drift in 200 steps is not 200 changes
 
@@ -46,10 +51,37 @@ def config_for(policy: str, scenario: Scenario) -> PolicyConfig:
     changes = min(max(1, len(scenario.starts) - 1), _MOST_CHANGES)
     try:
         name, options = parse_spec(policy)
+        if name == _BASELINE:
+            _baseline_discount(policy, scenario)
+            return PolicyConfig()
         problem = BanditProblem(scenario.arms, scenario.horizon, changes)
         return make_config("klucb" if name == "oracle" else name, problem, **options)
     except ValueError as error:
         raise UserError(str(error)) from None
+
+
+def _baseline_discount(policy: str, scenario: Scenario) -> float | None:
+    """For each step. None for the other policies."""
+
+    def discount(days: float | None = None) -> float:
+        if days is not None and not scenario.steps_per_day:
+            raise ValueError(f"`days` of {_BASELINE} needs a scenario with `steps_per_day`")
+        steps = math.inf if days is None else scenario.steps_in(number("days", days, 0) * DAY)
+        return 1 - 1 / max(2.0, steps)
+
+    name, options = parse_spec(policy)
+    return build("policy", {name: discount}, name, options) if name == _BASELINE else None
+
+
+def _rules(scenario: Scenario) -> Rules:
+    return Rules(
+        scenario.eligible or scenario.arms,
+        scenario.best_barred,
+        scenario.batch,
+        float(scenario.steps_in(scenario.reward_window or 0)),
+        scenario.steps_in(np.full(scenario.arms, scenario.delay, float)),
+        scenario.delay_sigma,
+    )
 
 
 def simulate(
@@ -64,6 +96,7 @@ def simulate(
     """Run number n meets the same luck whatever the policy, the threads and the other runs.
     `constants` replace those of `auto`."""
     config = replace(config_for(policy, scenario), constants=constants or {})
+    discount = _baseline_discount(policy, scenario)
     periods = min(_PERIODS, scenario.horizon)
     world = World(
         scenario.horizon,
@@ -75,9 +108,8 @@ def simulate(
         config.restarts_all,
     )
 
-    def run(number: int) -> Notes:
-        nature = table(Generator, 1)
-        nature["word"], own_seed = np.random.SeedSequence([seed, number]).generate_state(2, "u8")
+    def one_run(run: int) -> Notes:
+        luck, own_seed, draws = np.random.SeedSequence([seed, run]).generate_state(3, "u8")
         notes = Notes(
             table(Score, 1),
             np.zeros(periods),
@@ -85,8 +117,12 @@ def simulate(
             np.zeros(scenario.arms, int),
             np.zeros(len(scenario.starts), bool),
         )
-        tables = bandit.tables_of(*bandit.start(config, scenario.arms, own_seed))
-        play(world, tables, nature, table(Pull, scenario.batch), notes)
+        learners = bandit.start(config, scenario.arms, own_seed, watched=scenario.is_served)
+        if scenario.is_served or discount:
+            serve(world, _rules(scenario), learners, discount, (luck, draws), notes)
+        else:
+            nature, waiting = one_row(Generator, {"word": luck}), table(Pull, scenario.batch)
+            play(world, bandit.tables_of(*learners), nature, waiting, notes)
         return notes
 
     curves, pulls, scores = (
@@ -95,8 +131,8 @@ def simulate(
         np.zeros(4),
     )
     with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
-        for number, notes in enumerate(pool.map(run, range(runs))):
-            curves[number] = notes.regret.cumsum()
+        for run, notes in enumerate(pool.map(one_run, range(runs))):
+            curves[run] = notes.regret.cumsum()
             pulls += notes.pulls
             scores += np.array(notes.score).item()
             advance()

@@ -1,13 +1,13 @@
-"""The kernel of one simulated run. It plays the kernels that the engine plays."""
+"""A simulated world, and what is written down of a run in it."""
 
 import math
 from typing import Any, NamedTuple
 
-from ...kernels.jit import kernel, threaded
+from ...kernels.jit import inlined, kernel
 from ...kernels.sampling import Generator, uniform
 from ...kernels.tables import Record, Table
 from ...policies import step as policy
-from ...policies.bandit import Bandit, choose, learn
+from ...policies.bandit import Bandit
 
 
 class World(NamedTuple):
@@ -43,44 +43,13 @@ class Notes(NamedTuple):
     answered: Any  # by segment
 
 
-@threaded
-def play(
-    world: World, bandit: Bandit, nature: Table[Generator], waiting: Table[Pull], notes: Notes
-) -> None:
-    """`nature` draws the rewards, and `waiting` holds them until a batch is full."""
-    segment, held, best = 0, 0, _best(world, 0)
-    for period in range(len(notes.regret)):
-        first, end = (period * world.horizon, (period + 1) * world.horizon)
-        for t in range(first // len(notes.regret), end // len(notes.regret)):
-            if segment + 1 < len(world.starts) and t == world.starts[segment + 1]:
-                segment += 1
-                best = _best(world, segment)
-                _change(world, bandit, notes, segment)
-            days = t / world.steps_per_day
-            level = 1 + world.cycle * math.sin(2 * math.pi * days) if world.cycle else 1.0
-            pull = waiting[held]
-            pull.arm, pull.ts = choose(bandit), days * 86400
-            mean = world.means[segment, pull.arm]
-            pull.reward = uniform(nature[0]) < mean * level
-            notes.regret[period] += (best - mean) * level
-            notes.pulls[period, pull.arm] += 1
-            held = (held + 1) % len(waiting)
-            if held == 0:
-                for pull in waiting:
-                    if learn(bandit, pull.arm, pull.reward, 1.0, pull.ts).alarmed:
-                        _judge_alarm(world, notes, pull.arm, t)
+@inlined
+def begins_segment(world: World, segment: int, t: int) -> bool:
+    return segment < len(world.starts) and t == world.starts[segment]
 
 
 @kernel
-def _best(world: World, segment: int) -> float:
-    best = 0.0
-    for mean in world.means[segment]:
-        best = max(best, mean)
-    return best
-
-
-@kernel
-def _change(world: World, bandit: Bandit, notes: Notes, segment: int) -> None:
+def change(world: World, bandit: Bandit, notes: Notes, segment: int) -> None:
     for arm in range(len(notes.unseen)):
         if world.means[segment, arm] != world.means[segment - 1, arm]:
             notes.unseen[arm] = segment
@@ -88,8 +57,26 @@ def _change(world: World, bandit: Bandit, notes: Notes, segment: int) -> None:
                 policy.reset(bandit.policy, arm)
 
 
+@inlined
+def reward_pull(
+    world: World,
+    nature: Generator,
+    notes: Notes,
+    when: tuple[int, int, int],
+    pull: Pull,
+    best: float,
+) -> None:
+    """Draw the reward of the pull's arm, and note what it has lost against the mean `best`."""
+    t, segment, period = when
+    days, mean = t / world.steps_per_day, world.means[segment, pull.arm]
+    level = 1 + world.cycle * math.sin(2 * math.pi * days) if world.cycle else 1.0
+    pull.reward, pull.ts = uniform(nature) < mean * level, days * 86400
+    notes.regret[period] += (best - mean) * level
+    notes.pulls[period, pull.arm] += 1
+
+
 @kernel
-def _judge_alarm(world: World, notes: Notes, arm: int, t: int) -> None:
+def judge_alarm(world: World, notes: Notes, arm: int, t: int) -> None:
     score, segment = notes.score[0], notes.unseen[arm]
     score.alarms += 1
     if segment == 0:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, NamedTuple
 from ...detectors.interface import Detection
 from ...kernels.jit import expanded
 from ...kernels.tables import Record, Table, dtype_of
+from ..mix import ArmDay
 from .peaks import Peaks
 from .values import Values
 from .votes import Scratch
@@ -172,6 +173,7 @@ class AutoTables(NamedTuple):
     scales: Table[Table[Scale]]
     peaks: Table[Table[Peaks]]
     shapes: Any  # of `Shape`; empty for a bandit, whose arms all have the experiment's
+    days: Table[ArmDay]  # only for a bandit
 
 
 class Stream(NamedTuple):

@@ -10,6 +10,7 @@ from ...kernels import storage
 from ...kernels.storage import StoredTable
 from ...kernels.tables import Record, as_bytes, grown, table
 from ..config import MonitorConfig
+from ..mix import ArmDay
 from .peaks import Peaks
 from .shape import Shape
 from .state import (
@@ -32,6 +33,7 @@ _ROWS: tuple[tuple[type[Record], tuple[int, ...]], ...] = (
     (Scale, (SCALES,)),
     (Peaks, (PEAKS,)),
     (Shape, ()),
+    (ArmDay, ()),
 )
 _MODEST_DISPERSION, _TAKEN_STEPS = 1.5, 8
 
@@ -70,12 +72,14 @@ def configure(auto: Any, config: MonitorConfig) -> Any:
     if config.has_arms and len(auto.shapes):
         auto.shared["clock"]["next_deadline"] = auto.states["silence"]["deadline"] = 0
         auto.states["silence"]["is_silent"] = False
-        return auto._replace(shapes=NO_AUTO.shapes)
+        auto = auto._replace(shapes=NO_AUTO.shapes)
+    if not config.has_arms:
+        auto = auto._replace(days=NO_AUTO.days)
     return grow(auto, len(auto.states), config)
 
 
 def grow(auto: Any, streams: int, config: MonitorConfig) -> Any:
-    lengths = [streams] * (len(_ROWS) - 1) + [0 if config.has_arms else streams]
+    lengths = [streams] * (len(_ROWS) - 2) + ([0, streams] if config.has_arms else [streams, 0])
     tables = (
         rows if len(rows) == length else grown(record, rows, length)
         for (record, _), rows, length in zip(_ROWS, auto[1:], lengths, strict=True)

@@ -6,9 +6,9 @@ from ...kernels import sampling
 from ...kernels.jit import inlined, kernel
 from .. import weights
 from ..state import PolicyTables
-from . import beliefs, exploration
+from . import beliefs, exploration, ranking
 
-correct = beliefs.correct
+correct, index = beliefs.correct, ranking.index
 
 
 @inlined
@@ -80,4 +80,6 @@ def start(policy: PolicyTables) -> None:
 @inlined
 def mean(policy: PolicyTables, arm: int) -> float:
     row, belief = policy.arms[arm], policy.beliefs[arm]
+    if row.early_n:
+        return row.early_total / row.early_n
     return (row.total + belief.new_total) / (row.n + belief.new_n)

@@ -68,6 +68,17 @@ def plan(policy: PolicyTables) -> None:
     weights.finish(policy, planned, tuning.explore)
 
 
+@inlined
+def has_index(policy: PolicyTables) -> bool:
+    return policy.settings[0].tuning.index not in (EXP3, EQUAL)
+
+
+@kernel
+def index_of(policy: PolicyTables, arm: int) -> float:
+    row = policy.arms[arm]
+    return index(policy.settings[0].tuning, policy.shared[0], row, row.pending, -math.inf)
+
+
 @kernel
 def _level_indexes(policy: PolicyTables, next_pulls: float) -> float:
     """Pulls lower an arm's index, so they go to the arms above some level until all are down to

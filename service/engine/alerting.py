@@ -117,9 +117,9 @@ class Alerts:
         return [review.change for review in overturned if not review.alert]
 
     def pass_time(
-        self, final_at: float, expiry_time: float, rewarded_at: Callable[[int], float]
+        self, overdue_at: float, final_at: float, now: float, rewarded_at: Callable[[int], float]
     ) -> None:
-        for alert, ts in self.reviews.pass_time(final_at, expiry_time, rewarded_at):
+        for alert, ts in self.reviews.pass_time(overdue_at, final_at, now, rewarded_at):
             self._publish_verdict(alert, "confirmed", ts)
 
     def _publish(

@@ -45,9 +45,12 @@ class Allocations:
         finally:
             self._is_rationed = False
 
-    def publish(self, recommended: str, weights: dict[str, float], ts: float) -> None:
+    def publish(
+        self, recommended: str, weights: dict[str, float], ranking: list[str] | None, ts: float
+    ) -> None:
         """Unless nothing has changed."""
-        new = Allocation(self._experiment, self.version + 1, recommended, weights, *self._terms, ts)
+        name, version = self._experiment, self.version + 1
+        new = Allocation(name, version, recommended, weights, *self._terms, ts, ranking)
         last, burst = self.chooser and self.chooser.allocation, self.burst
         if last and new == replace(last, version=new.version, ts=ts):
             return

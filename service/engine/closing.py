@@ -1,4 +1,4 @@
-"""What the passing of time does to an experiment: windows close, and what is too old expires."""
+"""What the passing of time does to an experiment: trials come out, and what is too old expires."""
 
 import math
 
@@ -7,32 +7,34 @@ from ..join.early import EarlyReward
 from ..join.join import Join
 from ..join.watermark import Timing
 from ..refusals import Refusal
-from . import counting
+from . import acting, counting, windowed
 from .learner import Learner
 from .records import Output, Reject
 
-_count_closed = Direct(counting.count_closed)
+_count_due = Direct(windowed.count_due)
 
 
 def catch_up(join: Join, learner: Learner, timing: Timing, out: list[Output]) -> None:
     """After the watermark has moved."""
     watermark = join.watermark.time(timing)
-    _close(join, learner, timing.window, watermark)
+    _count(join, learner, watermark)
     _expire(join, learner, timing, out, watermark, join.watermark.expiry_time)
 
 
 def finish(join: Join, learner: Learner, timing: Timing, out: list[Output]) -> None:
     """Close every window for good. The ids are still remembered."""
-    _close(join, learner, timing.window, math.inf)
-    learner.conclude()
+    _count(join, learner, math.inf)
+    acting.conclude(learner)
     _expire(join, learner, timing, out, math.inf, math.inf)
 
 
 def next_tick(join: Join, learner: Learner, timing: Timing) -> float:
     """The earliest `until` at which a tick changes something."""
-    closes, expires = join.deadlines(timing)
-    if timing.window and learner.monitor.is_attributing:
-        closes = min(closes, join.closed_at + timing.window + learner.monitor.idle_timeout)
+    closes, expires = join.deadlines(timing, wait := learner.wait)
+    if learner.maturity:
+        closes = min(closes, learner.maturity.next_fit)
+        if learner.monitor.is_attributing:
+            closes = min(closes, join.observed_at + wait + learner.monitor.idle_timeout)
     return join.watermark.next_tick(
         closes, min(expires, learner.alerts.reviews.next_deadline), timing
     )
@@ -43,12 +45,14 @@ def reject_unmatched(early: EarlyReward, why: str, learner: Learner, out: list[O
     out.append(Reject.of(Refusal("unmatched", f"unmatched reward: {why}"), early.source, early.raw))
 
 
-def _close(join: Join, learner: Learner, window: float, watermark: float) -> None:
-    while window:
-        actions, arm = _count_closed.run(learner.parts, join.tables, watermark, window)
+def _count(join: Join, learner: Learner, watermark: float) -> None:
+    while learner.maturity:
+        now = join.watermark.reached
+        actions, arm, ts = _count_due.run(learner.parts, join.tables, watermark, now)
         if not actions:
             break
-        learner.act(actions, arm, learner.latest_ts + window)
+        uncounted = join.waiting()[arm] - join.unobserved()[arm] if actions & counting.ALARM else 0
+        acting.act(learner, actions, arm, ts, uncounted)
 
 
 def _expire(
@@ -62,4 +66,6 @@ def _expire(
     for early in join.expire(expiry_time, timing):
         reject_unmatched(early, "no choice or exposure with its id came in time", learner, out)
     if learner.alerts.reviews:
-        learner.alerts.pass_time(watermark + timing.lateness, expiry_time, join.rewarded_at)
+        overdue_at = watermark + timing.lateness
+        final_at = overdue_at + timing.window - learner.wait
+        learner.alerts.pass_time(overdue_at, final_at, expiry_time, join.rewarded_at)

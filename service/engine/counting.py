@@ -1,4 +1,4 @@
-"""The kernels that pass each trial from the join to the results, the monitor and the policy."""
+"""The kernels that pass trials to the results, the monitor and the policy."""
 
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -7,11 +7,11 @@ from ...kernels.jit import inlined, kernel
 from ...kernels.pinning import Pinned, unpin, write
 from ...kernels.tables import Record, Table
 from ...monitoring import step as monitor
-from ...policies import bandit, shares
+from ...policies import bandit
 from ...policies import step as policy
 from ...policies.bandit import Bandit
-from ..join import windows
-from ..join.windows import JoinTables, Served
+from ..join.maturity import step as maturity
+from ..join.maturity.state import MaturityTables
 from ..results import lift, totals
 from ..results.lift import Groups
 from ..results.totals import Total
@@ -20,8 +20,10 @@ from .definition import Range
 # The kernels return the actions that Python must take, as a sum of these flags.
 NOTHING = 0
 SCOPE = 3  # these two bits hold the scope of an attribution that has closed
-VERDICT, ALARM, SAMPLE, NEW_WEIGHTS, ONLY_CLICKS, REPEAT = (4 << n for n in range(6))
-NEWS = 256  # the monitor's news is multiplied by this
+VERDICT, ALARM, SAMPLE, NEW_WEIGHTS, NEW_CUTOFF, ONLY_CLICKS, REPEAT = (4 << n for n in range(7))
+NEWS = 512  # the monitor's news is multiplied by this
+
+_POINTS = 12  # at which the daily cycle is read for a cohort
 
 
 class Terms(NamedTuple):
@@ -32,12 +34,12 @@ class Terms(NamedTuple):
     origin: float  # a scaled reward is (reward − origin) / span
     span: float
     monitor_is_scaled: bool
-    windowed: bool
+    window: float  # 0 if there is none
 
     @staticmethod
     @lru_cache(maxsize=256)  # so that experiments share them
-    def of(accepted: Range, scale: Range, monitor_scale: Range, windowed: bool) -> "Terms":
-        return Terms(*accepted, scale[0], scale[1] - scale[0], monitor_scale == scale, windowed)
+    def of(accepted: Range, scale: Range, monitor_scale: Range, window: float) -> "Terms":
+        return Terms(*accepted, scale[0], scale[1] - scale[0], monitor_scale == scale, window)
 
 
 class Traffic(Record):
@@ -47,7 +49,7 @@ class Traffic(Record):
     warned: bool  # that only clicks come
     served: float  # choices and exposures
     trials: float
-    ts: float  # of the latest trial
+    ts: float  # of the latest trial that the monitor has had
     next_sample: float  # `trials` at which the timeline takes one
 
 
@@ -56,6 +58,7 @@ class Parts(NamedTuple):
     traffic: Table[Traffic]  # one row
     totals: Table[Total]
     groups: Table[Groups]  # one row
+    maturity: MaturityTables
     bandit: Bandit
 
 
@@ -66,111 +69,69 @@ def pin(parts: Parts, memory: Any) -> int:
 
 @kernel
 def count(
-    pinned: Pinned[Parts],
-    arm: int,
-    reward: float,
-    trials: float,
-    ts: float,
-    holdout: bool,
-    current: bool,
+    pinned: Pinned[Parts], arm: int, reward: float, trials: float, ts: float, holdout: bool
 ) -> int:
-    """Add `trials` of an arm to the results. They are learnt from only if they are `current`."""
+    """For `trials` of an arm whose reward is final at once."""
     parts = unpin(pinned)
-    terms, traffic = parts.terms, parts.traffic[0]
-    traffic.trials, traffic.ts = traffic.trials + trials, ts
     if trials == 0:  # only a sign of life
+        parts.traffic[0].ts = ts
         is_live = monitor.is_live(parts.bandit.monitor, arm)
         return NEWS * monitor.hear(parts.bandit.monitor, arm, ts) if is_live else NOTHING
-    monitored, scaled = _rescale(terms, reward, trials)
+    tally(parts, arm, reward, trials, holdout)
+    actions = learn(pinned, arm, reward, reward, trials, ts, True, True)
+    return actions if actions & ~ALARM else actions | routine_actions(parts)
+
+
+@inlined
+def tally(parts: Parts, arm: int, reward: float, trials: float, holdout: bool) -> None:
+    """Add final trials to the results."""
+    traffic, scaled = parts.traffic[0], rescale(parts.terms, reward, trials)[1]
+    traffic.trials += trials
     traffic.saw_zero |= reward == 0 or scaled == 0 or (trials > 1 and scaled < trials)
     totals.add(parts.totals, arm, reward, trials)
     lift.add(parts.groups[0], holdout, scaled, trials)
+
+
+@kernel
+def learn(
+    pinned: Pinned[Parts],
+    arm: int,
+    seen: float,
+    reward: float,
+    trials: float,
+    ts: float,
+    current: bool,
+    teach: bool,
+) -> int:
+    """Pass on trials that are `current`. The monitor gets the reward `seen`. The policy gets
+    `reward` if it is to be taught them."""
+    parts = unpin(pinned)
+    parts.traffic[0].ts = ts
     if not (current and monitor.is_live(parts.bandit.monitor, arm)):
         if policy.exists(parts.bandit.policy):
             policy.settle(parts.bandit.policy, arm, trials)
         return NOTHING
-    report = bandit.learn_scaled(parts.bandit, arm, monitored, scaled, trials, ts)
+    seen, scaled = rescale(parts.terms, seen, trials)[0], rescale(parts.terms, reward, trials)[1]
+    report = bandit.learn_scaled(parts.bandit, arm, seen, scaled, trials, ts, teach)
+    if report.new_baseline:
+        _reweigh_cohorts(parts)
     actions = report.scope | VERDICT * report.retest_ended | NEWS * report.news
-    if not actions:
-        due = traffic.trials >= traffic.next_sample
-        actions = SAMPLE if due else _periodic_actions(parts)
     return actions | ALARM * report.alarmed
 
 
 @kernel
-def count_served(
-    pinned: Pinned[Parts],
-    join: JoinTables,
-    id_hash: int,
-    ts: float,
-    time: float,
-    window: float,
-    arm: int,
-    propensity: float,
-    version: int,
-    holdout: bool,
-) -> int:
-    """For a choice or an exposure."""
-    served = Served(arm, propensity, version, holdout)
-    if not windows.note_served(join, id_hash, ts, time, window, served):
-        return REPEAT
-    parts = unpin(pinned)
-    parts.traffic[0].served += 1
-    if policy.exists(parts.bandit.policy):
-        policy.serve(parts.bandit.policy, arm)
-    return _periodic_actions(parts)
-
-
-@kernel
-def count_closed(
-    pinned: Pinned[Parts], join: JoinTables, watermark: float, window: float
-) -> tuple[int, int]:
-    """Close windows up to the watermark, or until there are actions. Returns those, and the arm."""
-    while True:
-        trial = windows.close_next(join, watermark, window)
-        if trial is None:
-            break
-        arm = trial.arm
-        actions = count(pinned, arm, trial.reward, 1.0, trial.ts, trial.holdout, trial.current)
-        if actions:
-            return actions, arm
-    parts = unpin(pinned)
-    quiet = windows.seconds_without_trials(join, watermark, window)
-    if monitor.is_stalled(parts.bandit.monitor, quiet):
-        return bandit.conclude(parts.bandit), 0
-    return NOTHING, 0
-
-
-@kernel
-def count_late(
-    pinned: Pinned[Parts], join: JoinTables, id_hash: int, time: float, reward: float
-) -> tuple[int, int, float, float]:
-    """Correct a closed trial. Returns the actions, the arm, and for its monitor the trial's
-    position and gain. That gain is 0 if the trial is not learnt from."""
-    parts = unpin(pinned)
-    trial, age, in_lift = windows.correct(join, id_hash, time, reward)
-    monitored_before, before = _rescale(parts.terms, trial.reward, 1.0)
-    monitored, after = _rescale(parts.terms, reward, 1.0)
-    totals.add(parts.totals, trial.arm, reward - trial.reward, 0.0)
-    if in_lift:
-        lift.correct(parts.groups[0], trial.holdout, before, after)
-    if not (trial.current and monitor.is_live(parts.bandit.monitor, trial.arm)):
-        return NOTHING, trial.arm, 0.0, 0.0
-    gain = monitored - monitored_before
-    position = bandit.correct(parts.bandit, trial.arm, gain, after - before, age)
-    return _periodic_actions(parts), trial.arm, position, gain
-
-
-@kernel
-def allocate(pinned: Pinned[Parts], floor: float) -> int:
-    """Plan the shares of the traffic. Returns the arm that looks best."""
-    parts = unpin(pinned)
-    bandit.plan(parts.bandit)
-    return shares.adjust(parts.bandit.policy, floor, _zeros_are_missing(parts, 2))
+def _reweigh_cohorts(parts: Parts) -> None:
+    """By the new daily cycle."""
+    for cohort in range(maturity.count_cohorts(parts.maturity)):
+        (start, end), factor = maturity.span_of(parts.maturity, cohort), 0.0
+        for point in range(_POINTS):
+            ts = start + (end - start) * (point + 0.5) / _POINTS
+            factor += monitor.factor_at(parts.bandit.monitor, ts) / _POINTS
+        maturity.reweigh(parts.maturity, cohort, factor)
 
 
 @inlined
-def _rescale(terms: Terms, reward: float, trials: float) -> tuple[float, float]:
+def rescale(terms: Terms, reward: float, trials: float) -> tuple[float, float]:
     """The reward as the monitor sees it, and as the policy and the lift do."""
     # A reward that has waited in a window may be from before the range was changed.
     clipped = min(terms.highest * trials, max(terms.lowest * trials, reward))
@@ -180,18 +141,25 @@ def _rescale(terms: Terms, reward: float, trials: float) -> tuple[float, float]:
 
 
 @inlined
-def _periodic_actions(parts: Parts) -> int:
+def routine_actions(parts: Parts) -> int:
+    """After `tally`."""
+    is_due = parts.traffic[0].trials >= parts.traffic[0].next_sample
+    return SAMPLE if is_due else periodic_actions(parts)
+
+
+@inlined
+def periodic_actions(parts: Parts) -> int:
     traffic, tables = parts.traffic[0], parts.bandit.policy
     enough = traffic.served >= 100 and traffic.trials >= 3
-    if enough and not traffic.warned and _zeros_are_missing(parts, 5):
+    if enough and not traffic.warned and zeros_are_missing(parts, 5):
         traffic.warned = True
         return ONLY_CLICKS
     return NEW_WEIGHTS if policy.exists(tables) and policy.weights_are_stale(tables) else NOTHING
 
 
 @inlined
-def _zeros_are_missing(parts: Parts, choices_per_reward: float) -> bool:
+def zeros_are_missing(parts: Parts, choices_per_reward: float) -> bool:
     """Without a window, zeros must be sent. Learning from the clicks alone would be wrong."""
     traffic = parts.traffic[0]
     few_rewards = traffic.served > choices_per_reward * traffic.trials
-    return few_rewards and not (parts.terms.windowed or traffic.saw_zero)
+    return few_rewards and not (parts.terms.window > 0 or traffic.saw_zero)

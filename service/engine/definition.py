@@ -69,9 +69,9 @@ def _at_least_zero(shift: float | str) -> float | str:
 Range = tuple[float, float]
 Spec = Annotated[str, Field(max_length=256)]
 Bound = Annotated[StrictFloat, Field(ge=-1e15, le=1e15)]
-_IN_SECONDS = BeforeValidator(_seconds, json_schema_input_type=str | float)
-Window = Annotated[StrictFloat, Field(gt=0, le=limits.REWARD_WINDOW), _IN_SECONDS]
-Lateness = Annotated[StrictFloat, Field(ge=0, le=limits.ALLOWED_LATENESS), _IN_SECONDS]
+IN_SECONDS = BeforeValidator(_seconds, json_schema_input_type=str | float)
+Window = Annotated[StrictFloat, Field(gt=0, le=limits.REWARD_WINDOW), IN_SECONDS]
+Lateness = Annotated[StrictFloat, Field(ge=0, le=limits.ALLOWED_LATENESS), IN_SECONDS]
 Shift = Annotated[StrictFloat | str, BeforeValidator(_shift), AfterValidator(_at_least_zero)]
 
 

@@ -1,7 +1,9 @@
 """An experiment's status, gathered from its parts."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import repeat, starmap
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from ...policies import step as policy
 from ...policies.bandit import Bandit
 from .definition import Definition
 from .experiment import Experiment
-from .status import ArmStatus, Counts, Status
+from .status import ArmStatus, Counts, Delays, Status
 
 
 def describe(experiment: Experiment, failure: str | None = None) -> Status:
@@ -23,9 +25,12 @@ def describe(experiment: Experiment, failure: str | None = None) -> Status:
     if not failure:
         _estimate.run(learner.bandit, algorithms.scale, algorithms.monitor_scale, estimates)
     columns = (learner.totals.trials.tolist(), learner.totals.rewards.tolist(), estimates.tolist())
+    delays, open_figures = (None, repeat(())) if failure else _open_windows(experiment)
     arms = [
-        ArmStatus(name, name not in retired, _plain(trials), _plain(reward), *estimated)
-        for name, trials, reward, estimated in zip(names, *columns, strict=False)
+        ArmStatus(name, name not in retired, _plain(trials), _plain(reward), *estimated, *opened)
+        for name, trials, reward, estimated, opened in zip(
+            names, *columns, open_figures, strict=False
+        )
         if name is not None
     ]
     return Status(
@@ -40,7 +45,21 @@ def describe(experiment: Experiment, failure: str | None = None) -> Status:
         counts=Counts(dict(learner.counts.values)),
         arms=arms,
         failure=failure,
+        delays=delays,
+        alert_delay=0.0 if failure else learner.wait,
     )
+
+
+def _open_windows(experiment: Experiment) -> tuple[Delays | None, Iterable[tuple[Any, ...]]]:
+    """The delays of all arms, and the last fields of each `ArmStatus`."""
+    join, maturity = experiment.join, experiment.learner.maturity
+    if not maturity:
+        return None, repeat(())
+    delays, *own = starmap(Delays, maturity.quantiles(experiment.window, (0.5, 0.9, 0.99)))
+    if not join:
+        return delays, zip(repeat(0), repeat(0), own)
+    rewards = map(_plain, join.open_reward().round(6).tolist())  # a running sum gathers errors
+    return delays, zip(join.waiting().tolist(), rewards, own, strict=False)
 
 
 @lru_cache(maxsize=256)

@@ -12,7 +12,7 @@ from ..join import windows
 from ..join.join import Join, hash_id
 from ..join.watermark import Timing
 from ..refusals import Refusal
-from . import closing, counting, joining
+from . import acting, closing, counting, joining, windowed
 from .definition import Definition, check_size
 from .events import Choose, Exposure, Name, Reset, Reward, Truth, check_name
 from .joining import JoinedReward
@@ -21,7 +21,7 @@ from .records import Cursor, Output, Reject
 
 _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
 
-_count, _count_served = Direct(counting.count), Direct(counting.count_served)
+_count, _count_served = Direct(counting.count), Direct(windowed.count_served)
 
 
 class Experiment:
@@ -47,7 +47,7 @@ class Experiment:
                 self._settle()
                 if learner.policy:
                     learner.policy.write_off_pending()
-            learner.conclude()
+            acting.conclude(learner)
             self._read(definition)
             learner.define(definition, ts, self.join)
 
@@ -77,7 +77,7 @@ class Experiment:
                 learner.counts.add("repeats")
                 return
             holdout |= seen == windows.HELD_OUT
-        if actions := _count.run(learner.parts, arm, reward, trials, ts, holdout, True):
+        if actions := _count.run(learner.parts, arm, reward, trials, ts, holdout):
             self._act(actions, arm, ts)
 
     def choose(self, event: Choose, ts: float, arrival: float | None) -> None:
@@ -114,9 +114,7 @@ class Experiment:
     ) -> None:
         """Count one showing of an arm. A `choice` is published before the records it causes."""
         learner = self.learner
-        actions = _count_served.run(
-            learner.parts, join.tables, id_hash, ts, time, self.window, arm, *logged
-        )
+        actions = _count_served.run(learner.parts, join.tables, id_hash, ts, time, arm, *logged)
         if choice:
             if actions == counting.REPEAT:
                 first = join.served(id_hash)
@@ -137,6 +135,7 @@ class Experiment:
         self.failure = None
         arm = None if event.arm is None else self._known_slot(event.arm)
         with self.learner.allocations.rationed():
+            acting.conclude(self.learner)
             slots = self.learner.reset(arm, ts)
         if self.join:
             self.join.reset(slots)
@@ -170,10 +169,10 @@ class Experiment:
             closing.catch_up(join, self.learner, self.timing, self._out)
         monitor = self.learner.monitor
         if not self.window and monitor.is_attributing and monitor.pass_idle(until):
-            self.learner.conclude()
+            acting.conclude(self.learner)
         if not self.window:
-            self.learner.publish_news(monitor.pass_silence(until), self.learner.latest_ts)
-        self.learner.publish_deferred()
+            acting.publish_news(self.learner, monitor.pass_silence(until), self.learner.latest_ts)
+        acting.publish_deferred(self.learner)
         self.learner.allocations.end_burst()
 
     @property
@@ -195,8 +194,8 @@ class Experiment:
         if self.join and self.window:
             closing.finish(self.join, self.learner, self.timing, self._out)
         else:
-            self.learner.conclude()
-        self.learner.publish_deferred()
+            acting.conclude(self.learner)
+        acting.publish_deferred(self.learner)
 
     def _known_slot(self, arm: Name) -> int:
         slot = self.learner.arms.slots.get(str(arm))
@@ -256,7 +255,7 @@ class Experiment:
         if actions == counting.REPEAT:
             learner.counts.add("repeats")
             return
-        learner.act(actions, arm, ts)
+        acting.act(learner, actions, arm, ts)
         if actions & counting.ONLY_CLICKS:
             reason = (
                 f"{learner.name!r} gets far fewer rewards than choices, and none is 0, so it "

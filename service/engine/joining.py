@@ -8,12 +8,12 @@ from ..join.early import EarlyReward
 from ..join.join import Join, hash_id
 from ..join.watermark import Timing
 from ..refusals import Refusal
-from . import closing, counting
+from . import acting, closing, windowed
 from .events import Name
 from .learner import Learner
 from .records import Cursor, Output
 
-_count_late = Direct(counting.count_late)
+_count_reward = Direct(windowed.count_reward)
 
 
 class JoinedReward(Struct, gc=False):
@@ -33,16 +33,16 @@ def take_reward(
     reward: JoinedReward,
 ) -> None:
     id_hash, ts, arrival, time = hash_id(reward.choice), reward.ts, reward.arrival, reward.time
-    outcome = join.note_reward(id_hash, ts, arrival, time, reward.value, timing.window)
+    outcome = _count(join, learner, id_hash, ts, arrival, time, reward.value)
     if outcome == windows.COUNTS:
-        if learner.alerts.reviews:  # a confirmation may have waited for this reward
+        if learner.alerts.reviews.are_confirming:  # that may have waited for this reward
             closing.catch_up(join, learner, timing, out)
     elif outcome == windows.NO_CHOICE:
         early = EarlyReward(id_hash, ts, arrival, reward.value, *cursor.event())
         if not join.keep_early(early, time):
             learner.counts.add("repeats")
     elif outcome == windows.CORRECTS:
-        _correct(join, learner, id_hash, time, reward.value)
+        learner.counts.add("corrections")
     elif outcome == windows.REPEAT:
         learner.counts.add("repeats")
     else:
@@ -56,8 +56,7 @@ def take_early(
     """Take the rewards that have waited for this choice."""
     for early in join.early.take(id_hash) if join.early else ():
         join.reserve(limited=False)
-        ts, arrival, value = early.ts, early.arrival, early.reward
-        outcome = join.note_reward(id_hash, ts, arrival, time, value, timing.window)
+        outcome = _count(join, learner, id_hash, early.ts, early.arrival, time, early.reward)
         if outcome == windows.REPEAT:
             learner.counts.add("repeats")
         elif outcome != windows.COUNTS:
@@ -65,13 +64,17 @@ def take_early(
             closing.reject_unmatched(early, why, learner, out)
 
 
-def _correct(join: Join, learner: Learner, id_hash: int, time: float, value: float) -> None:
-    actions, arm, position, gain = _count_late.run(learner.parts, join.tables, id_hash, time, value)
-    learner.counts.add("corrections")
-    if gain:
-        learner.note_late_reward(arm, position, gain, time)
+def _count(
+    join: Join, learner: Learner, id_hash: int, ts: float, arrival: float, time: float, value: float
+) -> int:
+    """Returns what the join makes of the reward."""
+    found = _count_reward.run(learner.parts, join.tables, id_hash, ts, arrival, time, value)
+    outcome, actions, arm, missed, position = found
+    if missed:
+        acting.note_late_reward(learner, arm, position, missed, time)
     if actions:
-        learner.act(actions, arm, time)
+        acting.act(learner, actions, arm, time)
+    return outcome
 
 
 def _why_late(outcome: int, choice: Name, timing: Timing) -> str:

@@ -1,4 +1,4 @@
-"""The learning half of an experiment: trials in, allocations and alerts out."""
+"""The learning half of an experiment: its parts, and the allocation that they come to."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,21 +7,20 @@ import numpy as np
 from msgspec import Struct
 
 from ...client.allocation import Allocation
-from ...detectors.interface import Detection
 from ...kernels import storage
 from ...kernels.jit import Direct
 from ...kernels.pinning import Pinned
 from ...kernels.storage import StoredTable
 from ...kernels.tables import table
-from ...monitoring.monitor import Change, Ending, Monitor, Notice, StoredMonitor
-from ...monitoring.step import ENDED
+from ...monitoring.monitor import Monitor, StoredMonitor
 from ...policies import bandit
 from ...policies.config import PolicyConfig
 from ...policies.recommender import Recommender, StoredPolicy
 from ..join.join import Join
+from ..join.maturity.maturity import NO_MATURITY, Maturity, StoredMaturity
 from ..results.lift import Holdout
 from ..results.totals import Totals
-from . import counting
+from . import counting, planning, windowed
 from .alerting import Alerts, Incident
 from .allocating import Allocations, salt
 from .arms import Arms
@@ -33,12 +32,8 @@ from .status import Counts
 from .timeline import Timeline
 from .truth import TruthScores
 
-# An allocation's cost grows with its arms. So with 1,000 arms it takes 50 calls for new weights to
-# plan one, or else the next tick.
-_ARMS_PER_CALL = 20
-
-_pin, _allocate = Direct(counting.pin), Direct(counting.allocate)
-_conclude = Direct(bandit.conclude)
+_pin, _allocate = Direct(counting.pin), Direct(planning.allocate)
+_hand_over = Direct(windowed.hand_over)
 
 
 class StoredLearner(Struct):
@@ -52,6 +47,7 @@ class StoredLearner(Struct):
     truths: StoredTable | None = None
     monitor: StoredMonitor | None = None
     policy: StoredPolicy | None = None
+    maturity: StoredMaturity | None = None
     counts: Counts | None = None
     timeline: Timeline | None = None
     allocation: Allocation | None = None
@@ -63,7 +59,7 @@ class StoredLearner(Struct):
 
 
 class Learner:
-    """Puts the results, the monitor and the policy together, and publishes what they find."""
+    """Puts the results, the monitor and the policy together, and keeps them to the definition."""
 
     __slots__ = (
         "alerts",
@@ -75,6 +71,7 @@ class Learner:
         "deferred",
         "definition",
         "holdout",
+        "maturity",
         "monitor",
         "name",
         "parts",
@@ -102,6 +99,9 @@ class Learner:
         self.policy: Recommender | None = None  # a monitor has none
         if algorithms.policy and stored.policy:
             self.policy = Recommender.load(algorithms.policy, stored.policy)
+        self.maturity: Maturity | None = None  # only with a window
+        if self.window:
+            self._start_maturity(stored.maturity)
         self.alerts = Alerts(
             name, out, self.counts, self.monitor, stored.alerts, stored.reviews, stored.incidents
         )
@@ -121,6 +121,7 @@ class Learner:
             truths=self.truths.store(),
             monitor=self.monitor.store(),
             policy=self.policy.store() if self.policy else None,
+            maturity=self.maturity.store() if self.maturity else None,
             counts=self.counts,
             timeline=self.timeline,
             allocation=chooser.allocation if chooser else None,
@@ -133,7 +134,7 @@ class Learner:
 
     @property
     def nbytes(self) -> int:
-        return self.monitor.nbytes + (self.policy.nbytes if self.policy else 0)
+        return sum(part.nbytes for part in (self.monitor, self.policy, self.maturity) if part)
 
     def define(self, definition: Definition, ts: float, join: Join | None) -> None:
         before, self.definition = self.definition, definition
@@ -142,7 +143,9 @@ class Learner:
         if self.monitor.has_incidents and self.algorithms.monitor.detector:
             self.alerts.end_retests(None, ts)
         if definition.algorithm_keys != before.algorithm_keys or not self.arms.names:
-            self._use_algorithms(self.waiting_choices(join))
+            if join and self.maturity and _plans_ahead(old) != _plans_ahead(self.algorithms):
+                _hand_over.run(self.parts, join.observed)
+            self._use_algorithms(join.unobserved() if join else np.zeros(len(self.totals)))
         self._set_arms(ts, set(join.arms_in_use() if join else ()))
         if new_range := self._outdates(old):
             self.alerts.end_all(None, ts)
@@ -154,11 +157,15 @@ class Learner:
             self.alerts.end_incidents(None, ts, "silence")
         if new_lift := (definition.holdout, self.algorithms.scale) != (before.holdout, old.scale):
             self.holdout.start_over()
+        if not self.window:
+            self.maturity = None
+        elif new_range or not self.maturity:
+            self._start_maturity()
         if join:
             join.start_over(new_range, new_lift)
             join.grow(len(self.totals))
         self._gather_parts()
-        self._reallocate(ts)
+        self.reallocate(ts)
 
     def waiting_choices(self, join: Join | None) -> Any:
         """Each arm's, in open windows."""
@@ -175,48 +182,19 @@ class Learner:
     def reset(self, arm: int | None, ts: float) -> list[int]:
         """Forget what was learnt about one arm, or all. Returns their slots."""
         slots = list(self.arms.slots.values()) if arm is None else [arm]
-        self.conclude()
         self.alerts.end_all(arm, ts)
         self._forget(slots)
-        self._write_off_pending(slots)
-        self._reallocate(ts)
+        if self.maturity:
+            self.maturity.clear(slots)
+        self.write_off_pending(slots)
+        self.reallocate(ts)
         return slots
 
-    def act(self, actions: int, arm: int, ts: float) -> None:
-        """Do what a kernel of `counting` has asked for, after a trial of this arm."""
-        if actions & counting.ALARM:
-            self.truths.note_alarm(arm, self.totals.trials[arm])
-        news = actions // counting.NEWS
-        if actions & counting.VERDICT and not news & ENDED:
-            self.alerts.end_retests(arm, ts)
-        if actions & counting.SCOPE or news & ENDED:
-            self._publish_changes(actions & counting.SCOPE, arm if news & ENDED else None, ts)
-        if news:
-            self.publish_news(self.monitor.take_news(arm, news), ts)
-        if actions & counting.SAMPLE:
-            self.timeline.sample(ts, self.totals)
-            self.traffic["next_sample"] = self.traffic["trials"] + self.timeline.step
-        if actions != counting.ALARM:
-            self.deferred += 1
-            if not self.policy or self.deferred >= len(self.arms.names) // _ARMS_PER_CALL:
-                self._reallocate(ts)
-
-    def publish_news(self, news: list[Notice | Ending], ts: float) -> None:
-        """Of the spread, and of silences."""
-        for each in news:
-            if isinstance(each, Ending):
-                self.alerts.end_incident(each, ts)
-            elif each.kind == "silence" or self._watches_spread(each.alarm):
-                arm = None if each.stream is None else self.arms.names[each.stream]
-                self.alerts.publish_notice(each, arm, self.algorithms.monitor_scale, each.ts or ts)
-
-    def _watches_spread(self, alarm: Detection) -> bool:
-        """A wider one goes both ways. A narrower one goes neither."""
-        return alarm.after > alarm.before or self.definition.watch == "both"
-
-    def publish_deferred(self) -> None:
-        if self.deferred:
-            self._reallocate(self.latest_ts + self._window)
+    def restart_monitor(self, ts: float) -> None:
+        """It sees another share of the rewards from now on, which is no change in the arms."""
+        self.alerts.end_all(None, ts)
+        for slot in self.arms.slots.values():
+            self.monitor.reset(slot)
 
     def rebuild(self) -> None:
         """After an unexpected error, trust nothing that was learnt. The totals stay."""
@@ -225,29 +203,29 @@ class Learner:
         self.policy = Recommender.new(config, seed) if config else None
         self.alerts.follow(self.monitor, self.latest_ts)
         self.holdout.start_over()
+        self.maturity = Maturity() if self.window else None
         self._grow(max(len(self.totals), len(self.arms.names)))
         for part in self._learning_parts():
             part.set_live(self.arms.live_flags())
         self._forget(range(len(self.arms.names)))
 
-    def conclude(self) -> None:
-        """Publish any alarm that waits for its scope, on the evidence so far."""
-        if scope := _conclude.run(self.bandit):
-            self._publish_changes(scope)
-
-    def note_late_reward(self, arm: int, position: float, gain: float, ts: float) -> None:
-        """Weigh the arm's alarms again, after `counting.count_late`."""
-        self.monitor.note_late_reward(arm, position, gain)
-        for change in self.alerts.review(arm, ts):
-            self._publish_change(change)
-
     @property
-    def _window(self) -> float:
+    def window(self) -> float:
         return self.definition.reward_window or 0.0
 
     @property
+    def wait(self) -> float:
+        """Seconds from a trial until the monitor sees it."""
+        return self.maturity.wait(self.window) if self.maturity else 0.0
+
+    @property
+    def now(self) -> float:
+        """When the monitor saw its last trial."""
+        return self.latest_ts + self.wait
+
+    @property
     def latest_ts(self) -> float:
-        """Of the last trial that was counted."""
+        """Of that trial."""
         return float(self.traffic["ts"][0])
 
     def _outdates(self, old: Algorithms) -> bool:
@@ -290,6 +268,8 @@ class Learner:
             if name not in wanted:
                 self.alerts.end_all(slot, ts)
                 self.monitor.withdraw(slot, is_gone=True)
+                if self.maturity:  # or a slow arm would go on delaying the others' alerts
+                    self.maturity.forget_delays(slot)
         arms.retire_others(wanted, ts)
         for slot in arms.free_long_retired(ts, in_use):
             self._clear(slot)
@@ -307,11 +287,11 @@ class Learner:
         self.counts.add("trials", float(self.totals.trials[slot]))
         self.counts.add("reward", float(self.totals.rewards[slot]))
         self.counts.add("streams")
-        for part in (self.totals, self.truths, *self._learning_parts()):
+        for part in self._parts_with_rows():
             part.clear(slot)
 
     def _grow(self, slots: int) -> None:
-        for part in (self.totals, self.truths, *self._learning_parts()):
+        for part in self._parts_with_rows():
             part.grow(slots)
         self._gather_parts()
 
@@ -321,63 +301,44 @@ class Learner:
             for part in parts:
                 part.reset(slot)
 
+    def _start_maturity(self, stored: StoredMaturity | None = None) -> None:
+        self.maturity = Maturity(stored)
+        self.maturity.grow(len(self.totals))
+
+    def _parts_with_rows(self) -> list[Totals | TruthScores | Monitor | Recommender | Maturity]:
+        own = [self.totals, self.truths, *self._learning_parts()]
+        return [*own, self.maturity] if self.maturity else own
+
     def _learning_parts(self) -> list[Monitor | Recommender]:
         return [self.monitor, self.policy] if self.policy else [self.monitor]
 
     def _gather_parts(self) -> None:
         """For the kernels. Needed after a new definition, and whenever a part replaces a table."""
-        terms = Terms.of(*self.algorithms.ranges, bool(self.definition.reward_window))
+        terms = Terms.of(*self.algorithms.ranges, self.window)
         self.bandit = bandit.tables_of(self.monitor, self.policy)
-        parts = Parts(terms, self.traffic, self.totals.table, self.holdout.table, self.bandit)
-        self.parts = Pinned.of(parts, _pin.run)
+        maturity = self.maturity.tables if self.maturity else NO_MATURITY
+        tables = (self.traffic, self.totals.table, self.holdout.table, maturity, self.bandit)
+        self.parts = Pinned.of(Parts(terms, *tables), _pin.run)
 
-    def _write_off_pending(self, slots: list[int]) -> None:
+    def write_off_pending(self, slots: list[int]) -> None:
         """Without a window, rewards that never came would stay pending."""
         if self.policy and not self.definition.reward_window:
             self.policy.write_off_pending(slots)
 
-    def _publish_changes(self, scope: int, ended: int | None = None, ts: float = 0.0) -> None:
-        """Those of a closed attribution, if any, and then the end of that arm's incident."""
-        for change in self.monitor.changes(scope) if scope else ():
-            if not (
-                self._window and self.alerts.reviews.withhold(change, self.monitor.evidence_left)
-            ):
-                self._publish_change(change, follows_up=change.stream != ended)
-        if ended is not None:
-            ending = self.monitor.take_ending(ended)
-            if self.alerts.end_incident(ending, ts) and ending.how == "recovered":
-                self.truths.score_recovery(ended, ts)
-        may_wait = ended is None or scope or self.monitor.is_reversed(ended)
-        if may_wait and (scope := self.monitor.attribute_reversals(self.latest_ts)):
-            self._publish_changes(scope)
-
-    def _publish_change(self, change: Change, follows_up: bool = True) -> None:
-        ts, reset = change.ts + self._window, self._reset_by(change)
-        self._write_off_pending(reset)
-        arm, *names = (self.arms.names[slot] or "" for slot in (change.stream, *reset))
-        self.alerts.publish_change(change, arm, self.algorithms.monitor_scale, ts, names)
-        self.counts.add("streams", len(self.arms.slots) if change.shared else len(reset) or 1)
-        self.truths.score_alert(change.stream, change.shared, ts)
-        if self._window:
-            self.alerts.reviews.append(Review(change, self.alerts.number))
-        if follows_up:
-            self.alerts.follow_up(change.stream, max(ts, self.latest_ts + self._window))
-
-    def _reset_by(self, change: Change) -> list[int]:
-        """The arms whose memory the change has cut."""
-        config = self.algorithms.policy
-        if self.algorithms.monitor.restarts_all:
-            return list(self.arms.live().values())
-        return change.alarmed if not config or config.forgets_changed_arms else []
-
-    def _reallocate(self, ts: float) -> None:
+    def reallocate(self, ts: float) -> None:
         self.deferred = 0
         if not self.policy:
             self.allocations.withdraw()
             return
-        names, best = self.arms.names, _allocate.run(self.parts, self.definition.floor)
+        names, spare = self.arms.names, self.policy.copy() if self.maturity else self.policy
+        best, is_ranked = _allocate.run(self.parts, spare.tables, self.definition.floor)
         shares = zip(names, self.policy.weights(), strict=False)
         weights: Any = {name: share for name, share in shares if share}
         if not abs(sum(weights.values()) - 1) < 1e-6:
             raise ArithmeticError("the policy's weights do not add up to 1")
-        self.allocations.publish(names[best] or "", weights, ts)
+        ranking: Any = [names[slot] for slot in self.policy.ranking()] if is_ranked else None
+        self.allocations.publish(names[best] or "", weights, ranking, ts)
+
+
+def _plans_ahead(algorithms: Algorithms) -> bool:
+    return bool(algorithms.policy and algorithms.policy.is_auto)

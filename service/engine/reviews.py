@@ -18,6 +18,7 @@ class Review(Struct, array_like=True, gc=False):
     alert: int  # its number, or 0 while it is withheld
     until: float = math.inf  # by the expiry time; the next `pass_time` sets it
     confirmed_at: float | None = None  # the time of a confirmation that is not yet published
+    overdue_at: float = math.inf  # it waits until then at most; set like `until`
 
 
 class Reviews(list[Review]):
@@ -38,7 +39,7 @@ class Reviews(list[Review]):
             if review.alert == alert and verdict == "refuted":
                 self.remove(review)
             elif review.alert == alert and verdict == "confirmed" and alarm.after < alarm.before:
-                review.until, review.confirmed_at = math.inf, ts
+                review.until, review.overdue_at, review.confirmed_at = math.inf, math.inf, ts
                 return True
         return False
 
@@ -57,18 +58,21 @@ class Reviews(list[Review]):
         return overturned
 
     def pass_time(
-        self, final_at: float, expiry_time: float, rewarded_at: Callable[[int], float]
+        self, overdue_at: float, final_at: float, now: float, rewarded_at: Callable[[int], float]
     ) -> Iterator[tuple[int, float]]:
-        """The trials so far are final at the time `final_at`. Yields each confirmation that need
+        """The rewards that the monitor has missed so far are overdue at the first time, and can
+        come no more at the second. `now` is the expiry time. Yields each confirmation that need
         wait no longer, as its alert and its time."""
         for review in self:
             review.until, change = min(review.until, final_at), review.change
             if review.confirmed_at is None:
                 continue
-            if rewarded_at(change.stream) > change.ts or review.until <= expiry_time:
+            # A fall of all arms is just what a stall looks like, so that waits as long as it can.
+            review.overdue_at = min(review.overdue_at, final_at if change.shared else overdue_at)
+            if rewarded_at(change.stream) > change.ts or review.overdue_at <= now:
                 yield review.alert, review.confirmed_at
-                review.confirmed_at = None
-        self[:] = [review for review in self if review.until > expiry_time]
+                review.confirmed_at, review.overdue_at = None, math.inf
+        self[:] = [review for review in self if review.until > now]
 
     def end(self, stream: int | None) -> list[int]:
         """Drop one stream's, or all. Returns the alerts whose confirmation was still waiting."""
@@ -77,5 +81,9 @@ class Reviews(list[Review]):
         return [review.alert for review in ended if review.confirmed_at is not None]
 
     @property
+    def are_confirming(self) -> bool:
+        return bool(self) and any(review.confirmed_at is not None for review in self)
+
+    @property
     def next_deadline(self) -> float:
-        return min((review.until for review in self), default=math.inf)
+        return min((min(review.until, review.overdue_at) for review in self), default=math.inf)

@@ -27,6 +27,14 @@ class Counts(Struct, gc=False):
         self.add(f"{histogram}/sum", value)
 
 
+class Delays(Struct, gc=False):
+    """The seconds from a choice within which these shares of the reward come. NaN if unknown."""
+
+    p50: float
+    p90: float
+    p99: float
+
+
 class ArmStatus(Struct, array_like=True, gc=False):
     name: str
     live: bool
@@ -37,9 +45,13 @@ class ArmStatus(Struct, array_like=True, gc=False):
     weight: float
     changed_at: float
     detectable: float  # the smallest shift that a day of its traffic would show
+    # These are for an experiment with a window.
+    open_trials: int = 0
+    open_reward: float = 0  # so far
+    delays: Delays | None = None
 
     def estimates(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in self.__struct_fields__[4:]}
+        return {name: getattr(self, name) for name in self.__struct_fields__[4:8]}
 
 
 class Status(Struct, gc=False):
@@ -52,6 +64,18 @@ class Status(Struct, gc=False):
     counts: Counts
     arms: list[ArmStatus]
     failure: str | None = None  # the unexpected error that has stopped it
+    delays: Delays | None = None  # over all arms; None without a window
+    alert_delay: float = 0.0  # seconds from a trial until the monitor sees it
+
+    def so_far(self) -> dict[str, dict[str, float]]:
+        """The totals, with the trials in open windows."""
+        return {
+            arm.name: {
+                "trials": arm.trials + arm.open_trials,
+                "reward": arm.reward + arm.open_reward,
+            }
+            for arm in self.arms
+        }
 
     def totals(self) -> dict[str, dict[str, float]]:
         return {arm.name: {"trials": arm.trials, "reward": arm.reward} for arm in self.arms}

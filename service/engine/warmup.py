@@ -20,6 +20,7 @@ def warm_up() -> None:
         {"type": "choose", "id": 2},
         *({"choice": 3, "reward": 0, "ts": 9},) * 3,
         {"choice": 2, "reward": 1},
+        {"type": "configure", "policy": "auto"},
     ]
     values = [json.encode({"experiment": "warm-up", "ts": 0} | event) for event in events]
     engine = Engine()

@@ -33,10 +33,11 @@ class Bounds(Record):
     final: int  # the oldest that is within the allowed lateness
     open: int  # the oldest whose window is open
     end: int
+    observed: int  # the oldest that the monitor has not seen; it is not before `open`
     offset: int  # the number of the entry in row 0
     lift_from: int  # the oldest that the lift has counted
     last_leap: int = -1  # the latest entry whose `ts` was not believed
-    closed_at: float  # the time of the choice that closed last
+    observed_at: float  # the time of the choice that the monitor saw last
 
 
 class Log(NamedTuple):
@@ -59,7 +60,18 @@ def key_of(id_hash: int, kind: int) -> int:
 @inlined
 def find(log: Log, key: int) -> int:
     """The newest entry with this key, or -1."""
-    number = log.buckets[key & (len(log.buckets) - 1)]
+    return _follow(log, key, log.buckets[key & (len(log.buckets) - 1)])
+
+
+@inlined
+def find_before(log: Log, number: int) -> int:
+    """The entry before this one that has its key, or -1."""
+    entry = entry_at(log, number)
+    return _follow(log, entry.key, number - entry.back if entry.back else -1)
+
+
+@inlined
+def _follow(log: Log, key: int, number: int) -> int:
     while number >= log.bounds[0].first:
         entry = entry_at(log, number)
         if entry.key == key:

@@ -22,7 +22,7 @@ from .windows import ArmWindows, JoinTables, Served
 SEGMENT = 4096  # entries that are stored together
 
 _expire, _deadlines = Direct(windows.expire), Direct(windows.deadlines)
-_note_seen, _note_reward = Direct(windows.note_seen), Direct(windows.note_reward)
+_note_seen = Direct(windows.note_seen)
 _note_leap, _move_leap = Direct(id_log.note_leap), Direct(id_log.move_leap)
 _note_early, _find = Direct(id_log.note_early), Direct(id_log.find_served)
 
@@ -46,10 +46,11 @@ class _Numbers(NamedTuple):
     final: int
     open: int
     end: int
+    observed: int
     offset: int
     lift_from: int
     last_leap: int
-    closed_at: float
+    observed_at: float
 
 
 def hash_id(id: str | int) -> int:
@@ -73,7 +74,7 @@ class Join:
     def reserve(self, limited: bool = True) -> None:
         """Make sure of room for one more entry."""
         if self._room <= 1:
-            self._make_room()
+            self.make_room()
             if limited and self._bounds.end - self._bounds.open >= limits.WAITING:
                 self._room = 0
                 reason = f"the limit of {limits.WAITING:,} waiting choices and rewards is reached"
@@ -82,11 +83,6 @@ class Join:
 
     def note_seen(self, id: str | int, ts: float, time: float) -> int:
         return _note_seen.run(self.tables.log, hash_id(id), ts, time)
-
-    def note_reward(
-        self, id_hash: int, ts: float, arrival: float, time: float, reward: float, window: float
-    ) -> int:
-        return _note_reward.run(self.tables, id_hash, ts, arrival, time, reward, window)
 
     def keep_early(self, early: EarlyReward, time: float) -> bool:
         """Let a reward wait for its choice. False if it is a repeat."""
@@ -112,14 +108,15 @@ class Join:
         _expire.run(self.tables, final_to, self.watermark.expiry_time, *timing[:3])
         return self.early.take_before(self._bounds.final) if self.early else iter(())
 
-    def deadlines(self, timing: Timing) -> tuple[float, float]:
-        """The times past which the next window closes, and the next entry expires."""
-        return _deadlines.run(self.tables.log, self.watermark.expiry_time, *timing[:3])
+    def deadlines(self, timing: Timing, wait: float) -> tuple[float, float]:
+        """The times past which the next trial comes out, and the next entry expires. A trial is
+        observed at the age `wait`."""
+        return _deadlines.run(self.tables.log, self.watermark.expiry_time, wait, *timing[:3])
 
     @property
-    def closed_at(self) -> float:
-        """The time at which the window that closed last had begun."""
-        return self._bounds.closed_at
+    def observed_at(self) -> float:
+        """The time of the trial that was observed last."""
+        return self._bounds.observed_at
 
     def grow(self, arms: int) -> None:
         if arms > len(self.tables.arms):
@@ -129,8 +126,21 @@ class Join:
         """Each arm's choices in open windows."""
         return self.tables.arms["served"] - self.tables.arms["closed"]
 
+    def open_reward(self) -> Any:
+        """Their reward so far."""
+        return self.tables.arms["open_reward"]
+
+    def unobserved(self) -> Any:
+        """Those of them that the monitor has yet to see."""
+        return self.tables.arms["served"] - self.tables.arms["observed"]
+
+    @property
+    def observed(self) -> int:
+        """The number of the first entry that it has yet to see."""
+        return self._bounds.observed
+
     def rewarded_at(self, arm: int) -> float:
-        """The time of the arm's latest choice that has had a reward before its window closed."""
+        """The time of the arm's latest choice that has had a reward before it was observed."""
         return float(self.tables.arms["rewarded_at"][arm])
 
     def arms_in_use(self) -> list[int]:
@@ -142,9 +152,9 @@ class Join:
         self.tables.arms["reset_at"][arms] = self._bounds.end
 
     def start_over(self, learning: bool, lift: bool) -> None:
-        """These have forgotten the closed trials, and so must get no corrections of them."""
+        """These have forgotten the trials that they had, and so must get no corrections of them."""
         if learning:
-            self.tables.arms["reset_at"] = self.tables.arms["reset_at"].clip(self._bounds.open)
+            self.tables.arms["reset_at"] = self.tables.arms["reset_at"].clip(self.observed)
         if lift:
             self.tables.log.bounds["lift_from"] = self._bounds.open
 
@@ -152,12 +162,12 @@ class Join:
     def _bounds(self) -> _Numbers:
         return _Numbers(*self.tables.log.bounds.item())
 
-    def _make_room(self) -> None:
-        """Fit the tables to what is remembered, and to a quarter more."""
-        first, _, open, end, offset, *_ = self._bounds
+    def make_room(self, extra: int = 0) -> None:
+        """Fit the tables to what is remembered, to a quarter more, and to `extra` entries."""
+        first, _, open, end, _, offset, *_ = self._bounds
         _, entries, buckets = self.tables.log
-        size = (end - first) * 5 // 4 + 8
-        if end - offset >= len(entries) - size // 64 or size < len(entries) // 2:
+        size = (end - first) * 5 // 4 + 8 + extra
+        if end + extra - offset >= len(entries) - size // 64 or size < len(entries) // 2:
             id_log.drop_forgotten(self.tables.log)
             entries.resize(size, refcheck=False)  # in place: a copy would double the peak
             wanted = 1 << (size // 2).bit_length()
@@ -177,7 +187,7 @@ class Join:
 
     def store(self) -> tuple[StoredJoin, dict[int, Segment | None]]:
         """Also returns the segments that have changed, or are gone."""
-        first, _, _, end, offset, *_ = self._bounds
+        first, _, _, end, _, offset, *_ = self._bounds
         log, waiting = self.tables.log, self.early.by_number if self.early else {}
         segments: dict[int, Segment | None] = dict.fromkeys(self.stored_segments(first))
         for segment in range(max(first, self._saved) // SEGMENT, -(-end // SEGMENT)):

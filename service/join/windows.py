@@ -1,6 +1,7 @@
 """The join's interface for kernels. Windows close in the order in which choices were served.
 
-A closed window still takes rewards, as corrections, until the allowed lateness has passed too.
+Each trial comes out twice: early, for the monitor, and when its window closes. A closed window
+still takes rewards, as corrections, until the allowed lateness has passed too.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 from ...kernels.jit import inlined, kernel
 from ...kernels.tables import Record, Table
 from .. import limits
-from .id_log import REWARD, SEEN, SERVED, Entry, Log, append, entry_at, find, key_of
+from .id_log import REWARD, SEEN, SERVED, Entry, Log, append, entry_at, find, find_before, key_of
 
 # What the join makes of a reward
 COUNTS, REPEAT, HELD_OUT, NO_CHOICE, CORRECTS, AFTER_WINDOW, AFTER_LATENESS = range(7)
@@ -22,10 +23,12 @@ class ArmWindows(Record):
     """An arm's choices, counted from any start."""
 
     served: int
+    observed: int
     closed: int
     final: int  # those that can get no more rewards
     reset_at: int  # the number of the first entry that its learning takes
-    rewarded_at: float  # the time of the latest that had a reward before its window closed
+    rewarded_at: float  # the time of the latest that had a reward before it was observed
+    open_reward: float  # so far, of those in open windows
 
 
 class JoinTables(NamedTuple):
@@ -43,8 +46,9 @@ class Served(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """A choice whose window has closed."""
+    """A choice, with its reward."""
 
+    number: int  # of its entry
     arm: int
     reward: float
     ts: float
@@ -52,12 +56,15 @@ class Trial(NamedTuple):
     current: bool  # whether it was served after its arm's last reset
 
 
-class Correction(NamedTuple):
-    """A larger reward for a trial that has been counted."""
+class Gain(NamedTuple):
+    """A larger reward for a trial."""
 
-    trial: Trial  # as it was counted
-    age: float  # the trials of its arm that have closed since
-    in_lift: bool  # whether it closed after the lift last started over
+    trial: Trial  # as it was before
+    served: float  # its time, by the watermark
+    delay: float  # of the reward
+    served_since: float  # trials of its arm
+    observed_since: float  # likewise; below 0 if it has yet to be observed itself
+    in_lift: bool  # whether it closes after the lift last started over
 
 
 @inlined
@@ -91,66 +98,104 @@ def note_seen(log: Log, id_hash: int, ts: float, time: float) -> int:
 def _only_remember(log: Log) -> None:
     """Without a window, nothing waits."""
     bounds = log.bounds[0]
-    bounds.final = bounds.open = bounds.end
+    bounds.final = bounds.open = bounds.observed = bounds.end
     bounds.first = max(bounds.first, bounds.end - _MOST_REMEMBERED)
 
 
-@kernel
-def note_reward(
-    join: JoinTables,
-    id_hash: int,
-    ts: float,
-    arrival: float,
-    time: float,
-    reward: float,
-    window: float,
+@inlined
+def judge_reward(
+    log: Log, id_hash: int, ts: float, arrival: float, reward: float, window: float
 ) -> int:
-    """Only a larger reward is written down, so a choice's newest one is its largest. If it
-    CORRECTS a trial, the caller goes on with `correct`."""
-    log = join.log
+    """If it COUNTS or CORRECTS a trial, the caller goes on with `note_reward`."""
     served, known = find(log, key_of(id_hash, SERVED)), find(log, key_of(id_hash, REWARD))
     if served < 0:
         return NO_CHOICE
-    # A reward cannot happen after it arrives, by a clock that is as fast as its choice's.
-    choice = entry_at(log, served)
-    if min(ts, arrival + max(0.0, choice.ts - choice.time)) - choice.ts > window:
+    if _delay(entry_at(log, served), ts, arrival) > window:
         return AFTER_WINDOW
     if known >= 0 and entry_at(log, known).value >= reward:
         return REPEAT
     if served < log.bounds[0].open:
         return AFTER_LATENESS if served < log.bounds[0].final else CORRECTS
-    append(log, key_of(id_hash, REWARD), REWARD, ts, time, reward)
-    arm = join.arms[choice.arm]
-    arm.rewarded_at = max(arm.rewarded_at, min(choice.ts, choice.time))
     return COUNTS
 
 
 @inlined
-def correct(join: JoinTables, id_hash: int, time: float, reward: float) -> Correction:
-    number = find(join.log, key_of(id_hash, SERVED))
-    trial = _trial(join, number)
-    append(join.log, key_of(id_hash, REWARD), REWARD, time, time, reward)
-    age = join.arms[trial.arm].closed - 1 - entry_at(join.log, number).trial
-    return Correction(trial, float(age), number >= join.log.bounds[0].lift_from)
+def note_reward(
+    join: JoinTables, id_hash: int, ts: float, arrival: float, time: float, reward: float
+) -> Gain:
+    """Only a larger reward is written down, so a choice's newest one is its largest."""
+    bounds, number = join.log.bounds[0], find(join.log, key_of(id_hash, SERVED))
+    trial, choice = _trial(join, number), entry_at(join.log, number)
+    arm, delay = join.arms[trial.arm], _delay(choice, ts, arrival)
+    append(join.log, key_of(id_hash, REWARD), REWARD, choice.ts + delay, time, reward)
+    if number >= bounds.observed:
+        arm.rewarded_at = max(arm.rewarded_at, trial.ts)
+    if number >= bounds.open:
+        arm.open_reward += reward - trial.reward
+    served, observed = float(arm.served - 1 - choice.trial), float(arm.observed - 1 - choice.trial)
+    return Gain(trial, choice.time, delay, served, observed, number >= bounds.lift_from)
 
 
 @inlined
-def close_next(join: JoinTables, watermark: float, window: float) -> Trial | None:
-    """Close the oldest window, if it ended before the watermark."""
-    log, bounds = join.log, join.log.bounds[0]
-    while bounds.open < bounds.end and entry_at(log, bounds.open).time + window < watermark:
-        number, entry = bounds.open, entry_at(log, bounds.open)
-        bounds.open += 1
-        if entry.kind == SERVED:
-            join.arms[entry.arm].closed += 1
-            bounds.closed_at = entry.time
-            return _trial(join, number)
-    return None
+def _delay(choice: Entry, ts: float, arrival: float) -> float:
+    """A reward cannot happen after it arrives, by a clock that is as fast as its choice's."""
+    return max(0.0, min(ts, arrival + max(0.0, choice.ts - choice.time)) - choice.ts)
 
 
 @inlined
-def seconds_without_trials(join: JoinTables, watermark: float, window: float) -> float:
-    return watermark - window - join.log.bounds[0].closed_at
+def due_times(log: Log, wait: float, window: float) -> tuple[float, float]:
+    """The times past which the next entry is observed, and the next one closes."""
+    bounds = log.bounds[0]
+    observes = entry_at(log, bounds.observed).time if bounds.observed < bounds.end else np.inf
+    closes = entry_at(log, bounds.open).time if bounds.open < bounds.observed else np.inf
+    return observes + wait, closes + window
+
+
+@inlined
+def observe_next(join: JoinTables) -> Trial | None:
+    """The next entry, if it is a trial, with its reward so far."""
+    bounds = join.log.bounds[0]
+    entry = entry_at(join.log, bounds.observed)
+    bounds.observed += 1
+    if entry.kind != SERVED:
+        return None
+    join.arms[entry.arm].observed += 1
+    bounds.observed_at = entry.time
+    return _trial(join, bounds.observed - 1)
+
+
+@inlined
+def close_next(join: JoinTables) -> Trial | None:
+    """Likewise."""
+    bounds = join.log.bounds[0]
+    bounds.open += 1
+    if entry_at(join.log, bounds.open - 1).kind != SERVED:
+        return None
+    trial = _trial(join, bounds.open - 1)
+    arm = join.arms[trial.arm]
+    arm.closed += 1
+    arm.open_reward = arm.open_reward - trial.reward if arm.closed < arm.served else 0.0
+    return trial
+
+
+@inlined
+def last_number(join: JoinTables) -> int:
+    return join.log.bounds[0].end - 1
+
+
+@inlined
+def seconds_without_trials(join: JoinTables, watermark: float, wait: float) -> float:
+    return watermark - wait - join.log.bounds[0].observed_at
+
+
+@inlined
+def reward_within(join: JoinTables, trial: Trial, delay: float) -> float:
+    """The largest of its rewards that happened no later than this."""
+    log, entry = join.log, entry_at(join.log, trial.number)
+    rewarded = find(log, key_of(entry.key, REWARD)) if trial.reward else -1
+    while rewarded >= 0 and entry_at(log, rewarded).ts > entry.ts + delay:
+        rewarded = find_before(log, rewarded)
+    return entry_at(log, rewarded).value if rewarded >= 0 else 0.0
 
 
 @inlined
@@ -160,7 +205,7 @@ def _trial(join: JoinTables, number: int) -> Trial:
     reward = entry_at(join.log, rewarded).value if rewarded >= 0 else 0.0
     arm: Any = np.int64(entry.arm)
     current = number >= join.arms[arm].reset_at
-    return Trial(arm, reward, min(entry.ts, entry.time), entry.holdout, current)
+    return Trial(number, arm, reward, min(entry.ts, entry.time), entry.holdout, current)
 
 
 @kernel
@@ -186,17 +231,15 @@ def expire(
 
 @kernel
 def deadlines(
-    log: Log, now: float, window: float, lateness: float, memory: float
+    log: Log, now: float, wait: float, window: float, lateness: float, memory: float
 ) -> tuple[float, float]:
-    """The times past which the next window closes, and the next entry expires."""
-    bounds, closes, expires = log.bounds[0], np.inf, np.inf
-    if bounds.open < bounds.end:
-        closes = entry_at(log, bounds.open).time + window
+    """The times past which the next trial comes out, and the next entry expires."""
+    bounds, expires = log.bounds[0], np.inf
     if bounds.final < bounds.open:
         expires = _kept_from(entry_at(log, bounds.final), now, lateness) + window + lateness
     if bounds.first < bounds.final:
         expires = min(expires, _kept_from(entry_at(log, bounds.first), now, lateness) + memory)
-    return closes, expires
+    return min(due_times(log, wait, window)), expires
 
 
 @inlined
@@ -211,12 +254,15 @@ def recount(join: JoinTables) -> None:
     """After loading: the arms' counts and the trials' numbers follow from the log."""
     bounds = join.log.bounds[0]
     for row in join.arms:
-        row.served = row.closed = row.final = 0
+        row.served = row.observed = row.closed = row.final = row.open_reward = 0
     for number in range(bounds.final, bounds.end):
         entry = entry_at(join.log, number)
         if entry.kind == SERVED:
             _number_trial(join, entry)
-            join.arms[entry.arm].closed += number < bounds.open
+            row = join.arms[entry.arm]
+            row.observed += number < bounds.observed
+            row.closed += number < bounds.open
+            row.open_reward += _trial(join, number).reward if number >= bounds.open else 0.0
 
 
 @inlined

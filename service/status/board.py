@@ -81,6 +81,13 @@ class Board:
             "estimates": {arm.name: arm.estimates() for arm in status.arms if arm.live},
             "allocation": Raw(held) if isinstance(held, bytes) else held and held.allocation,
             "waiting": status.waiting,
+            "so_far": status.so_far() if status.delays else None,
+            "delays": status.delays
+            and {
+                "all": status.delays,
+                "arms": {arm.name: arm.delays for arm in status.arms if arm.live},
+                "alerts": status.alert_delay,
+            },
             "lift": status.lift,
             "failure": status.failure,
         }

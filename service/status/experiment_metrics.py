@@ -47,6 +47,7 @@ _TRUTH_COUNTERS = [
 _GAUGES = [
     ("reward", "Summed reward.", "reward"),
     ("waiting_choices", "Choices and exposures in open windows.", "waiting"),
+    ("alert_delay_seconds", "From a trial until the detector sees it.", "alert_delay"),
     ("experiment_failed", "1 while an unexpected error has stopped it.", "failed"),
     ("arms_without_series", "Live arms past the cap on series.", "hidden"),
 ]
@@ -92,6 +93,7 @@ def _gather(statuses: Iterable[Status]) -> tuple[Figures, list[tuple[str, ArmSta
             "reward": status.counts["reward"] + sum(arm.reward for arm in status.arms),
             "allowed": (status.delta or 0) * streams,
             "waiting": status.waiting,
+            "alert_delay": status.alert_delay if name else 0,
             "failed": status.failure is not None,
             "hidden": len(live) - len(fitting),
         }

@@ -13,9 +13,11 @@ from ..engine.status import Counts, Status
 from ..engine.timeline import CHARTED_ARMS
 
 _PAGE_ARMS = 100  # an event rewrites the first page, and its own arm's
-_REFRESH_SECONDS = 3600.0  # for `detectable`, which drifts for all arms whenever one has an event
+_REFRESH_SECONDS = 3600.0  # `detectable` and `delays` drift for all arms when one has an event
 
-_essentials = attrgetter("name", "live", "trials", "reward", "rate", "weight", "changed_at")
+_essentials = attrgetter(
+    "name", "live", "trials", "reward", "rate", "weight", "changed_at", "open_trials", "open_reward"
+)
 
 
 class Page(Struct, gc=False):

@@ -34,7 +34,7 @@ def traffic(seed, length):
         {"type": "configure", "arms": ["b", "d"]},
         {"type": "configure", "arms": ["a", "b", "c"], "floor": 0.1},
         {"type": "configure", "policy": coin.choice(list(POLICIES))},
-        {"type": "configure", "reward_window": coin.choice([None, 5])},
+        {"type": "configure", "reward_window": coin.choice([None, 5, "2h"])},
         {"type": "delete"},
     ]
     for step in range(length):

@@ -29,7 +29,7 @@ def definition(coin):
         "range": coin.choice([None, None, [0, 250], [-1e15, 1e15], [0, 1e-9]]),
         "floor": coin.choice([0, 0, 0.2]),
         "holdout": coin.choice([0, 0.5]),
-        "reward_window": coin.choice([None, None, None, 5]),
+        "reward_window": coin.choice([None, None, 5, "2d"]),
     }
 
 
@@ -61,6 +61,9 @@ def assert_sound(rig):
     for allocation in rig.all("allocation"):
         weights = allocation["weights"].values()
         assert (math.fsum(weights), min(weights) > 0) == (pytest.approx(1), True)
+        assert sorted(allocation["ranking"] or allocation["weights"]) == sorted(
+            allocation["weights"]
+        )
     for alert in rig.all("alert"):
         assert all(math.isfinite(value) for value in alert.values() if isinstance(value, float))
 

@@ -53,6 +53,28 @@ def test_a_cycle_scales_the_means():
     )
 
 
+@pytest.mark.parametrize(
+    ("keys", "lost"), [({"eligible": 2}, (0.15 + 0.3 + 0.15) / 3), ({"best_barred": 0.5}, 0.225)]
+)
+def test_regret_is_against_the_best_eligible_arm(keys, lost):
+    scenario = Scenario(horizon=2000, starts=[0], means=[[0.3, 0.9, 0.6]], **keys)
+    assert simulate(scenario, "uniform", 20).regret == pytest.approx(2000 * lost, rel=0.02)
+    for policy in ("auto", "klucb", "counts-thompson"):
+        assert simulate(scenario, policy, 20).regret < 30
+
+
+def test_rewards_come_late_and_count_only_within_the_window():
+    def regret(policy, **keys):
+        days = {"horizon": 20_000, "steps_per_day": 10_000, "delay_sigma": 0}
+        scenario = Scenario(starts=[0], means=[[0.5, 0.1]], **days, **keys)
+        return simulate(scenario, policy, 4).regret
+
+    for policy in ("auto", "counts-thompson:days=2"):
+        assert regret(policy, reward_window="1d", delay="1m") < 40
+        assert regret(policy, reward_window="1h", delay=["2h", "1m"]) > 0.95 * 20_000 * 0.4
+    assert regret("auto", reward_window="1d", delay="12h") == pytest.approx(1000, rel=0.15)
+
+
 def test_a_seed_gives_the_same_result_on_any_number_of_cores():
     one, two, other = (
         simulate(PAPERS["two-swaps"], "thompson", 20, seed, threads=threads).figures()
@@ -81,6 +103,12 @@ def test_the_command_prints_and_plots(tmp_path):
         ({"means": [[1, 0], [1]]}, "the same"),
         ({"means": [[1, 0], [1, 2]]}, "means.1.1"),
         ({"cycle": 0.1}, "steps_per_day"),
+        ({"reward_window": "1h"}, "needs `steps_per_day`"),
+        ({"delay": "1h"}, "needs a `reward_window`"),
+        ({"delay": "soon"}, "not a duration"),
+        ({"delay": [1], "reward_window": 9, "steps_per_day": 9}, "each of the 2 arms"),
+        ({"reward_window": "30d", "steps_per_day": 1e9}, "steps at most"),
+        ({"eligible": 3}, "more than 2 arms"),
         ({"horizont": 1}, "unknown key 'horizont'"),
     ],
 )

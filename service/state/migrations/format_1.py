@@ -283,9 +283,10 @@ def _join(ledger: dict[str, Any], tallies: Any, books: Any) -> dict[str, Any]:
         }
     open = ledger["open"] if books["windowed"][0] else ledger["end"]
     bounds = {"first": ledger["first"], "final": open, "open": open, "end": ledger["end"]}
+    bounds["observed"] = open
     return {
         "bounds": _table(
-            {key: np.array([n]) for key, n in bounds.items()}, _take(books, "closed_at=ts")
+            {key: np.array([n]) for key, n in bounds.items()}, _take(books, "observed_at=ts")
         ),
         "arms": _table(_take(tallies, "reset_at")),
         "watermark": watermark,
