@@ -9,9 +9,10 @@ from typing import Any
 
 from ...kernels.jit import inlined, kernel
 from ..state import Arm, PolicyTables
-from .state import HYPOTHESES, AutoShared, Belief
+from . import outages
+from .state import HYPOTHESES, AutoShared, Belief, Constants
 
-_DRIFT_PER_CHANGE = 20  # each change that is seen adds this many times the assumed drift
+_KEPT_REWARDS = 20.0  # of a hypothesis that is weakened
 
 
 @kernel
@@ -19,24 +20,31 @@ def start_from(belief: Belief, total: float, n: float) -> None:
     for h in range(HYPOTHESES):
         belief.probability[h], belief.changes[h] = h == 0, 0.0
         belief.n[h], belief.total[h] = n, total
-    belief.new_n = belief.new_total = belief.rate = 0.0
+    belief.new_n = belief.new_total = belief.rate = belief.hazard = 0.0
+    outages.forget(belief.outage)
 
 
 @kernel
 def weaken(belief: Belief) -> None:
-    """Leave no hypothesis more than 100 rewards' worth of trials, and no count of changes."""
+    """Leave each hypothesis only a few rewards' worth of trials, and no count of changes."""
     for h in range(HYPOTHESES):
         belief.changes[h] = 0.0
-        fade = 1 / (1 + belief.total[h] / 100)
+        fade = 1 / (1 + belief.total[h] / _KEPT_REWARDS)
         belief.n[h] *= fade
         belief.total[h] *= fade
 
 
 @inlined
+def _pace(auto: AutoShared) -> float:
+    """Experiments with rare rewards tend to run for more trials, with more between changes."""
+    return math.sqrt(auto.typical + 0.01)
+
+
+@inlined
 def age(policy: PolicyTables) -> float:
     """The trials so far, with the head start."""
-    shared = policy.shared[0]
-    return shared.t + policy.settings[0].constants.head_start / shared.auto.typical
+    shared, constants = policy.shared[0], policy.settings[0].constants
+    return shared.t + constants.head_start / (shared.auto.typical * _pace(shared.auto))
 
 
 @inlined
@@ -49,28 +57,32 @@ def update(policy: PolicyTables) -> None:
     """Let the time since the last update pass, and learn the trials that have come."""
     shared, auto, constants = policy.shared[0], policy.shared[0].auto, policy.settings[0].constants
     _set_prior(policy)
-    hazard = (constants.assumed_changes + constants.per_seen_change * auto.changes) / age(policy)
-    expected = hazard * (shared.t - auto.updated_at)  # changes, over all arms
-    p_change = min(0.5, expected / shared.live)
-    drift = constants.drift * (1 + _DRIFT_PER_CHANGE * auto.changes) * expected
-    auto.updated_at, shared.remembered, changes = shared.t, 0.0, 0.0
+    changes = constants.assumed_changes + constants.per_seen_change * auto.changes
+    # More arms bring more changes, but not in proportion.
+    hazard = changes * _pace(auto) / (age(policy) * math.sqrt(shared.live))
+    passed, shared.remembered, seen = shared.t - auto.updated_at, 0.0, 0.0
     for arm in range(len(policy.arms)):
         row, belief = policy.arms[arm], policy.beliefs[arm]
         if row.live:
-            _allow_for_change(auto, belief, p_change, drift)
+            of_return = outages.hazard_of_return(belief.outage, auto.updated_at, shared.t)
+            belief.hazard = hazard + of_return
+            if of_return > 0:
+                _allow_for_return(auto, belief, -math.expm1(-of_return * passed))
+            _allow_for_change(constants, auto, belief, min(0.5, hazard * passed))
+            outages.note_trials(auto, belief.outage, belief.new_total, belief.new_n)
             _learn_new_trials(auto, belief)
             _merge_closest(auto, belief)
-            changes += _summarise(auto, belief, row)
+            outages.remember_if_sound(belief, shared.t)
+            _summarise(auto, belief, row)
             shared.remembered += row.n
-    log_age = math.log(age(policy) * auto.typical / constants.head_start)
-    unseen = constants.unseen * constants.assumed_changes * log_age
-    auto.changes = max(auto.changes, math.floor(changes - unseen + 0.3))
+            seen += _expected_changes(belief)
+    auto.updated_at, auto.changes = shared.t, max(0.0, seen)
 
 
 @kernel
 def _set_prior(policy: PolicyTables) -> None:
-    """A new or changed arm is expected to be like the others. No arm weighs in with more than
-    ten rewards."""
+    """A new or changed arm may well rival the best. No arm weighs in the typical mean with more
+    than ten rewards."""
     auto, constants = policy.shared[0].auto, policy.settings[0].constants
     n, total, best = 1.0, 0.5, 0.0
     for arm in range(len(policy.arms)):
@@ -83,16 +95,33 @@ def _set_prior(policy: PolicyTables) -> None:
     typical = auto.typical = min(max(total / n, 1e-9), 1 - 1e-9)
     lead = min(best or typical, 2 * typical) - typical
     mean = typical + constants.optimism * lead * (1 - typical) ** 2
-    auto.prior_n = max(constants.prior_shape * (1 - mean) / mean, 2.2 / min(mean, 1 - mean))
+    auto.prior_n = constants.prior_shape / min(mean, 1 - mean)
     auto.prior_total = auto.prior_n * mean
 
 
+@kernel
+def _allow_for_return(auto: AutoShared, belief: Belief, p_return: float) -> None:
+    """Add the hypothesis that the arm is as it was before its outage. It goes first, since its
+    trials are the oldest."""
+    changes = _expected_changes(belief)
+    for h in range(HYPOTHESES, 0, -1):
+        belief.probability[h] = belief.probability[h - 1] * (1 - p_return)
+        belief.n[h], belief.total[h] = belief.n[h - 1], belief.total[h - 1]
+        belief.changes[h] = belief.changes[h - 1]
+    belief.probability[0], belief.changes[0] = p_return, changes
+    belief.n[0], belief.total[0] = belief.outage.former_n, belief.outage.former_total
+    _merge_closest(auto, belief)
+
+
 @inlined
-def _allow_for_change(auto: AutoShared, belief: Belief, p_change: float, drift: float) -> None:
+def _allow_for_change(
+    constants: Constants, auto: AutoShared, belief: Belief, p_change: float
+) -> None:
     """Add the hypothesis that the arm has just changed, and let the others fade by the drift."""
-    changes = 1.0
+    drift, unseen = constants.drift * p_change, constants.unseen * p_change
+    changes = _expected_changes(belief) + 1 - unseen
     for h in range(HYPOTHESES):
-        changes += belief.probability[h] * belief.changes[h]
+        belief.changes[h] -= unseen
         belief.probability[h] *= 1 - p_change
         mean = posterior_mean(auto, belief, h)
         fade = 1 / (1 + drift * belief.n[h] * mean * (1 - mean))
@@ -136,6 +165,7 @@ def correct(policy: PolicyTables, arm: int, gain: float, age: float) -> None:
     if age < belief.new_n:
         belief.new_total = min(belief.new_n, max(0.0, belief.new_total + gain))
         return
+    outages.note_trials(auto, belief.outage, gain, 0.0)
     likelihood, whole = 1.0, 0.0
     for h in range(HYPOTHESES):
         if age < belief.new_n + belief.n[h]:
@@ -192,13 +222,21 @@ def _close_gap(values: Any, first: int, share: float) -> None:
 
 
 @inlined
-def _summarise(auto: AutoShared, belief: Belief, row: Arm) -> float:
-    """Set the arm's mean and memory to their expected values. Returns its expected changes."""
-    belief.rate = row.n = row.total = changes = 0.0
+def _expected_changes(belief: Belief) -> float:
+    changes = 0.0
     for h in range(HYPOTHESES):
-        probability = belief.probability[h]
-        belief.rate += probability * posterior_mean(auto, belief, h)
-        row.n += probability * belief.n[h]
-        row.total += probability * belief.total[h]
-        changes += probability * belief.changes[h]
+        changes += belief.probability[h] * belief.changes[h]
     return changes
+
+
+@inlined
+def _summarise(auto: AutoShared, belief: Belief, row: Arm) -> None:
+    """Set the arm's rate and memory to their expected values. In the memory's mean a hypothesis
+    counts by its probability, so that an unlikely one cannot rule it by its many trials."""
+    belief.rate = row.n = n = total = 0.0
+    for h in range(HYPOTHESES):
+        weight = belief.probability[h] / (auto.prior_n + belief.n[h])
+        belief.rate += belief.probability[h] * posterior_mean(auto, belief, h)
+        row.n += belief.probability[h] * belief.n[h]
+        n, total = n + weight * belief.n[h], total + weight * belief.total[h]
+    row.total = row.n * (total / n) if n > 0 else 0.0

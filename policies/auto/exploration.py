@@ -1,7 +1,7 @@
 """`auto`'s choice: kl-UCB, with a budget of exploration that follows what there is to win.
 
-kl-UCB plays an arm until N·kl(its mean, the best mean) reaches ln t. Here the arm gets
-ln(gain / cost) / kl more pulls, where the gain is what finding it better would be worth.
+kl-UCB plays an arm until N·kl(its mean, the best mean) reaches ln t. Here the arm is worth
+ln(gain / cost) / kl more pulls, where the gain is what finding it better now would bring.
 """
 
 import math
@@ -27,7 +27,7 @@ def plan(policy: PolicyTables, pulls: float) -> float:
     for arm in range(len(policy.arms)):
         row, belief = policy.arms[arm], policy.beliefs[arm]
         if row.live and belief.rate < best:
-            wanted = _worth_pulling(constants, shared.auto, belief, best, lifetime)
+            wanted = constants.burst * worth_pulling(constants, shared.auto, belief, best, lifetime)
             # A failing arm would be dropped before its detector alarms, so cheap requests count.
             for requested in (belief.to_alarm, belief.to_verdict):
                 if requested * (best - belief.rate) < allowance:
@@ -55,27 +55,40 @@ def _find_leader(policy: PolicyTables) -> float:
 
 
 @kernel
-def _worth_pulling(
+def worth_pulling(
     constants: Constants, auto: AutoShared, belief: Belief, best: float, lifetime: float
 ) -> float:
+    """The pulls that an arm is worth against a `best` rate above its own. They fall as that rises.
+
+    A finding pays for the `lifetime`, or until a later look would have made it anyway. The best
+    time between looks is about 1 / √(hazard × payoff), as in any schedule of inspections.
+    """
     distance = max(kl(belief.rate, best), 1e-18)
-    gain = 0.0  # per pull spent on finding out
+    ratio = 0.0  # of gain to cost
     for h in range(HYPOTHESES):
-        n, mean = auto.prior_n + belief.n[h], beliefs.posterior_mean(auto, belief, h)
-        z = math.sqrt(2 * n * max(kl(mean, best), 1e-18))
-        if belief.probability[h] < 1e-12 or (z > 8 and mean < best):
-            continue
-        spread = abs(best - mean) / z
-        z = z if mean < best else -z
-        improvement = spread * (  # the expected one, over the best mean
-            math.exp(-z * z / 2) / math.sqrt(2 * math.pi) - z * math.erfc(z / 2**0.5) / 2
-        )
-        higher = max(mean, best)
-        apart = max(distance, kl(belief.rate, min(higher + spread, (1 + higher) / 2)))
-        cost = constants.to_sharpen * n + constants.to_tell_apart / apart
-        gain += belief.probability[h] * improvement / cost
-    ratio = lifetime * gain / (best - belief.rate)
+        if belief.probability[h] > 1e-12:
+            payoff = _gain_per_pull(constants, auto, belief, h, best, distance)
+            payoff /= best - belief.rate
+            ending = 1 / lifetime + constants.next_look * math.sqrt(belief.hazard * payoff)
+            ratio += belief.probability[h] * payoff / ending
     return math.log(ratio) / distance if ratio > 1 else 0.0
+
+
+@inlined
+def _gain_per_pull(
+    constants: Constants, auto: AutoShared, belief: Belief, h: int, best: float, distance: float
+) -> float:
+    """If the hypothesis is true: the expected improvement on `best`, over the pulls that it takes
+    to find. What its mean already promises needs no sharpening."""
+    n, mean = auto.prior_n + belief.n[h], beliefs.posterior_mean(auto, belief, h)
+    z = math.sqrt(2 * n * max(kl(mean, best), 1e-18))
+    if z > 8 and mean < best:
+        return 0.0
+    spread, higher = abs(best - mean) / z, max(mean, best)
+    tail = math.exp(-z * z / 2) / math.sqrt(2 * math.pi) - z * math.erfc(z / 2**0.5) / 2
+    apart = max(distance, kl(belief.rate, min(higher + spread, (1 + higher) / 2)))
+    to_tell_apart, to_sharpen = constants.to_tell_apart / apart, constants.to_sharpen * n
+    return (higher - best) / to_tell_apart + spread * max(0.0, tail) / (to_tell_apart + to_sharpen)
 
 
 @inlined

@@ -10,18 +10,20 @@ HYPOTHESES = 8
 class Constants(Record):
     """Fitted to random scenarios. `python -m driftarm.lab.tuning auto` fits them again."""
 
-    head_start: float = 300.0  # rewards' worth of trials that count as passed before the first
-    assumed_changes: float = 0.5  # that are assumed in the time so far, before any is seen
-    per_seen_change: float = 0.3  # and for each one that has been seen
-    unseen: float = 0.86  # the share of the assumed changes that hypotheses count without evidence
-    drift: float = 0.002  # the variance of slow drift, for each change that is expected
-    prior_shape: float = 4.0  # the prior of a changed arm's rate has a deviation of mean / √this
-    optimism: float = 0.63  # its mean lies this far from the typical arm's towards the best arm's
-    surprise: float = 6.0  # squared standard errors at which new trials call for new weights
-    lifetime: float = 0.27  # a finding is taken to pay for this share of the time so far
-    to_sharpen: float = 1.1  # scales the pulls that sharpen a hypothesis
-    to_tell_apart: float = 0.46  # scales the pulls that tell it from the others
-    lead: float = 5.5  # the leader gets at least this many times any other arm's share
+    head_start: float = 550.0  # scales the trials that count as passed before the first
+    assumed_changes: float = 0.9  # scales the hazard before any change is seen
+    per_seen_change: float = 3.3  # and what each one that is seen adds to that
+    unseen: float = 0.6  # the share of the expected changes that hypotheses count without evidence
+    drift: float = 0.01  # the variance of slow drift, for each change that is expected
+    prior_shape: float = 2.4  # the prior of a changed arm's rate has a deviation of mean / √this
+    optimism: float = 1.1  # its mean lies this far from the typical arm's towards the best arm's
+    surprise: float = 5.0  # squared standard errors at which new trials call for new weights
+    lifetime: float = 0.3  # a finding is taken to pay for at most this share of the time so far
+    next_look: float = 1.25  # scales how soon a later look would make the same finding
+    to_sharpen: float = 0.85  # scales the pulls that sharpen a hypothesis
+    to_tell_apart: float = 0.6  # scales the pulls that tell it from the others
+    burst: float = 0.25  # the share of the pulls that an arm is worth that one plan gives it
+    lead: float = 3.0  # the leader gets at least this many times any other arm's share
 
 
 class AutoShared(Record):
@@ -33,6 +35,15 @@ class AutoShared(Record):
     spent: float  # rewards given up for the monitor's open attribution
 
 
+class Outage(Record):
+    """How far an arm's rewards are behind, and what was known of it before they were."""
+
+    shortfall: float  # in rewards
+    since: float  # the trials learnt, of all arms, when that was last 0
+    former_n: float
+    former_total: float
+
+
 class Belief(Record):
     """An arm's run-length hypotheses, each of which says when it last changed.
 
@@ -42,8 +53,10 @@ class Belief(Record):
     probability: Annotated[Any, ("<f8", HYPOTHESES + 1)]
     n: Annotated[Any, ("<f8", HYPOTHESES + 1)]  # trials since that change
     total: Annotated[Any, ("<f8", HYPOTHESES + 1)]
-    changes: Annotated[Any, ("<f4", HYPOTHESES + 1)]  # in all, if the hypothesis is true
+    changes: Annotated[Any, ("<f4", HYPOTHESES + 1)]  # if it is true, less the unseen ones
     rate: float  # the arm's expected mean
+    hazard: float  # of a change or a return, per trial of any arm
+    outage: Outage
     new_n: float  # trials that the hypotheses have yet to learn
     new_total: float
     to_alarm: float  # the pulls that were last requested; see `step.request_pulls`

@@ -1,4 +1,4 @@
-"""`auto` on its own, with no monitor."""
+"""`auto`'s beliefs and its choices. Only the tests of outages give it a monitor."""
 
 import math
 
@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from driftarm.kernels.tables import one_row, table
 from driftarm.policies import bandit, shares, step
-from driftarm.policies.auto import beliefs
-from driftarm.policies.auto.state import AutoShared, Belief
+from driftarm.policies.auto import beliefs, exploration
+from driftarm.policies.auto.state import AutoShared, Belief, Constants
 from driftarm.policies.config import PolicyConfig
 from driftarm.policies.state import Arm
 
@@ -38,11 +38,12 @@ def exact_filter(counts, trials):
 def test_eight_hypotheses_follow_the_exact_filter(seed):
     counts = np.random.default_rng(seed).binomial(200, np.repeat([0.1, 0.05, 0.16], 40)).tolist()
     auto = one_row(AutoShared, {"prior_n": PRIOR_N, "prior_total": PRIOR_TOTAL})[0]
+    constants = one_row(Constants, {"drift": 0.0})[0]
     belief, row, means = table(Belief, 1)[0], table(Arm, 1)[0], []
     beliefs.start_from(belief, 0.0, 0.0)
     for count in counts:
         belief.new_n, belief.new_total = 200, count
-        beliefs._allow_for_change(auto, belief, P_CHANGE, 0.0)
+        beliefs._allow_for_change(constants, auto, belief, P_CHANGE)
         beliefs._learn_new_trials(auto, belief)
         beliefs._merge_closest(auto, belief)
         beliefs._summarise(auto, belief, row)

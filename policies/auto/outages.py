@@ -1,0 +1,44 @@
+"""An arm whose rewards have all but stopped is often broken, and will be mended.
+
+So each arm keeps what was known of it when it last had its usual rewards. While it is out, it has
+a hazard of returning to that level. The hazard fades, since a long outage is seldom a mishap.
+"""
+
+from ...kernels.jit import inlined
+from .state import HYPOTHESES, AutoShared, Belief, Outage
+
+_DEPTH = 7.0  # an outage leaves an arm less than its former rate over this
+_MISSED = 8.0  # rewards that must be missing before it counts as one
+_PATIENCE = 15_000.0  # trials of all arms, after which the hazard has fallen to a quarter
+_RETURNS = 2.0  # the hazard's integral: all but e^−this of outages end
+
+
+@inlined
+def forget(outage: Outage) -> None:
+    outage.shortfall = outage.since = outage.former_n = outage.former_total = 0.0
+
+
+@inlined
+def note_trials(auto: AutoShared, outage: Outage, total: float, n: float) -> None:
+    """A CUSUM of the rewards that the former rate would have brought."""
+    due = n * outage.former_total / (auto.prior_n + outage.former_n)
+    outage.shortfall = max(0.0, outage.shortfall + due - _DEPTH * total)
+
+
+@inlined
+def remember_if_sound(belief: Belief, now: float) -> None:
+    outage = belief.outage
+    if outage.shortfall == 0:
+        outage.since, outage.former_n, outage.former_total = now, 0.0, 0.0
+        for h in range(HYPOTHESES):
+            outage.former_n += belief.probability[h] * belief.n[h]
+            outage.former_total += belief.probability[h] * belief.total[h]
+
+
+@inlined
+def hazard_of_return(outage: Outage, start: float, end: float) -> float:
+    """Per trial, on average between those two times. It is 0 unless the arm is out."""
+    if outage.shortfall <= _MISSED:
+        return 0.0
+    origin = outage.since - _PATIENCE
+    return _RETURNS * _PATIENCE / ((start - origin) * (end - origin))
