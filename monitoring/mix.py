@@ -12,6 +12,7 @@ HOURS = 24
 
 _PRIOR_REWARDS = 16.0  # arms are expected to differ by about a quarter
 _ROUNDS = 30
+_DOUBT = 0.04  # of the squared correction
 
 
 class ArmDay(Record):
@@ -21,8 +22,9 @@ class ArmDay(Record):
 
 
 @kernel
-def even_out(arms: Table[ArmDay], trials: Any, rewards: Any) -> None:
-    """Weight each hour's `trials` by how good its arms were. Their sum stays."""
+def even_out(arms: Table[ArmDay], trials: Any, rewards: Any) -> float:
+    """Weight each hour's `trials` by how good its arms were. Their sum stays. Returns the variance
+    that this may have added to the day's harmonics."""
     whole = sum_of(trials)
     for _ in range(_ROUNDS):
         for arm in arms:
@@ -39,9 +41,13 @@ def even_out(arms: Table[ArmDay], trials: Any, rewards: Any) -> None:
             for arm in arms:
                 weighted += arm.trials[hour] * arm.factor / mean_factor
             trials[hour] = weighted or trials[hour]
-    scale = whole / sum_of(trials)
+    scale, moved = whole / sum_of(trials), 0.0
     for hour in range(HOURS):
-        trials[hour] *= scale
+        trials[hour], counted = trials[hour] * scale, 0.0
+        for arm in arms:
+            counted += arm.trials[hour]
+        moved += (trials[hour] - counted) ** 2 / counted / whole if counted else 0.0
+    return _DOUBT * moved
 
 
 @kernel

@@ -96,7 +96,7 @@ def plan_on(bandit: Bandit, ahead: PolicyTables) -> None:
     That copy knows of trials that the monitor has yet to see, and those are wanted no longer."""
     for arm in range(monitor.count_streams(bandit.monitor)):
         to_alarm, to_verdict, as_reference = monitor.wanted_pulls(bandit.monitor, arm)
-        known = max(0.0, policy.pending(bandit.policy, arm) - policy.pending(ahead, arm))
+        known = policy.pending(bandit.policy, arm) - policy.pending(ahead, arm)
         policy.request_pulls(ahead, arm, to_alarm - known, to_verdict - known, as_reference)
     policy.plan(ahead)
 

@@ -106,13 +106,13 @@ def test_the_event_examples_are_accepted():
     assert (sum(rig.engine.accepted.values()), rig.all("reject")) == (11, [])
 
 
-def test_the_draws_test_vectors():
-    chooser = Chooser(Allocation("e", 1, "a", {"a": 0.6, "b": 0.3, "c": 0.1}, "s", 0.2, None, 0))
-    rows = [
-        [cell.strip() for cell in row.split("|")]
-        for row in re.findall(r"\| (r\d.*) \|", page("draw"))
-    ]
-    assert len(rows) == 10
+@pytest.mark.parametrize(("table", "ranking", "count"), [(0, None, 10), (1, ["a", "c", "b"], 6)])
+def test_the_draws_test_vectors(table, ranking, count):
+    weights = {"a": 0.6, "b": 0.3, "c": 0.1}
+    chooser = Chooser(Allocation("e", 1, "a", weights, "s", 0.2, None, 0, ranking))
+    text = page("draw").split("With the ranking")[table]
+    rows = [[cell.strip() for cell in row.split("|")] for row in re.findall(r"\| (r\d.*) \|", text)]
+    assert len(rows) == count
     for id, unit, eligible, *expected in rows:
         choice = chooser.draw(id, unit or None, eligible.split() or None, 0)
         assert [choice.arm, f"{choice.propensity:.4f}", str(choice.holdout).lower()] == expected

@@ -18,7 +18,8 @@ TABLES = [
     regret.papers,
     detection.delay_bound,
     detection.long_streams,
-    closed_loop.through_the_engine,
+    closed_loop.late_rewards,
+    closed_loop.eligible_sets,
     detection.false_alarms,
     regret.clicks,
 ]

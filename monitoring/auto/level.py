@@ -65,8 +65,7 @@ def test(stream: Stream) -> Finding:
         score, needed = noise.score(stream, window), threshold(stream, window)
         if score - needed > closest:
             suspect, closest = index, score - needed
-            is_near = needed > score > _SUSPICIOUS
-            state.to_alarm = window.exposure * (needed - score) / score if is_near else 0.0
+        _note_suspicion(state, window, score, needed)
         if _is_record(state, window, square, height, stream.peaks[past]) and score > 1:
             needed = min(needed, score)
         elif score >= needed and height < _ABOVE_USUAL * usual_height(state, stream.peaks[past]):
@@ -105,9 +104,19 @@ def test_since(stream: Stream, start: Mark) -> Finding:
             window = after(start, mark, state.now)
             if noise.rough_square(stream, window) > _SUSPICIOUS:
                 score, needed = noise.score(stream, window), threshold(stream, window)
+                _note_suspicion(state, window, score, needed)
                 if score >= needed and score > best.score:
                     best = Finding(index, score, needed)
     return best
+
+
+@inlined
+def _note_suspicion(state: StreamState, window: Window, score: float, needed: float) -> None:
+    """Keep the fewest trials with which a window would alarm. That aims a little too high, since a
+    score grows ever more slowly, and by whole bins."""
+    if needed > score > _SUSPICIOUS:
+        trials = window.exposure * (needed + 1 - score) / score
+        state.to_alarm = min(state.to_alarm or trials, trials)
 
 
 @inlined

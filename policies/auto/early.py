@@ -24,7 +24,8 @@ def begin(policy: PolicyTables, ahead: PolicyTables) -> None:
 def learn(ahead: PolicyTables, arm: int, total: float, matured: float, exposure: float) -> None:
     """Of a period's `exposure`, only the `matured` part has had the chance to bring `total`."""
     ahead.shared[0].t += exposure
-    ahead.arms[arm].pending += max(0.0, exposure - matured)
+    # The last stragglers of an old period will say little of the arm as it is now.
+    ahead.arms[arm].pending += max(0.0, exposure - matured) ** 2 / exposure
     ahead.beliefs[arm].new_n += matured
     ahead.beliefs[arm].new_total += total
 

@@ -25,7 +25,7 @@ def index(policy: PolicyTables, arm: int) -> float:
     for _ in range(_STEPS):
         middle = math.sqrt(low * high)
         rival = belief.rate + middle
-        if exploration._worth_pulling(constants, shared.auto, belief, rival, lifetime) > pulls:
+        if exploration.worth_pulling(constants, shared.auto, belief, rival, lifetime) > pulls:
             low = middle
         else:
             high = middle

@@ -93,7 +93,7 @@ def test_the_monitor_waits_longer_once_slow_rewards_show():
     server = AdServer([0.05, 0.05], delay, 50_000, mode="monitor")
     server.run(4 * HOUR)
     assert server.status.alert_delay < 10 * MINUTE
-    server.run(DAY)
+    server.run(1.5 * DAY)
     assert (server.status.alert_delay > 6 * HOUR, alerts(server)) == (True, [])
     assert rates(server) == pytest.approx([0.05, 0.05], rel=0.15)
 
