@@ -108,11 +108,9 @@ class Recommender:
         """As they were last planned."""
         return self.tables.arms["weight"].tolist()
 
-    def ranking(self) -> list[int]:
-        """The live arms by their last indexes, the highest first."""
-        arms = self.tables.arms
-        order = (-arms["index"]).argsort(kind="stable")
-        return order[arms["live"][order]].tolist()
+    def indexes(self) -> list[float]:
+        """As they were last ranked."""
+        return self.tables.arms["index"].tolist()
 
 
 def _new_window(config: PolicyConfig) -> Any:

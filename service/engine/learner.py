@@ -336,7 +336,10 @@ class Learner:
         weights: Any = {name: share for name, share in shares if share}
         if not abs(sum(weights.values()) - 1) < 1e-6:
             raise ArithmeticError("the policy's weights do not add up to 1")
-        ranking: Any = [names[slot] for slot in self.policy.ranking()] if is_ranked else None
+        ranking = None
+        if is_ranked:
+            indexes = dict(zip(names, self.policy.indexes(), strict=False))
+            ranking = sorted(weights, key=indexes.__getitem__, reverse=True)
         self.allocations.publish(names[best] or "", weights, ranking, ts)
 
 
