@@ -1,32 +1,24 @@
-"""`auto`'s index of an arm: the best rate against which it would still be explored.
+"""`auto`'s index of an arm: its rate, plus one standard deviation of how much better it may be.
 
-Like the Gittins index, it needs no knowledge of the other arms. So the highest index is the right
-choice among any set of them.
+An index needs no knowledge of the other arms, so the highest is a good choice among any set.
+That of an arm that is not played grows with the chance that it has changed.
 """
 
 import math
 
 from ...kernels.jit import kernel
 from ..state import PolicyTables
-from . import beliefs, exploration
-
-_NEXT_PULLS = 0.25  # of a plan's pulls: the first of a ranking gets many, and must be worth them
-_NARROWEST, _STEPS = 1e-3, 7
+from . import beliefs
+from .state import HYPOTHESES
 
 
 @kernel
 def index(policy: PolicyTables, arm: int) -> float:
-    shared, constants, belief = policy.shared[0], policy.settings[0].constants, policy.beliefs[arm]
-    lifetime = constants.lifetime * beliefs.age(policy)
-    pulls = policy.arms[arm].pending + _NEXT_PULLS * shared.pulls_left
-    # Bisect the logarithm of the index's lead over the arm's rate.
-    high = min(0.99 * (1 - belief.rate), 3 * max(belief.rate, shared.auto.typical))
-    low = _NARROWEST * high
-    for _ in range(_STEPS):
-        middle = math.sqrt(low * high)
-        rival = belief.rate + middle
-        if exploration.worth_pulling(constants, shared.auto, belief, rival, lifetime) > pulls:
-            low = middle
-        else:
-            high = middle
-    return belief.rate + math.sqrt(low * high)
+    """Pulls that await feedback count as made."""
+    auto, belief, variance = policy.shared[0].auto, policy.beliefs[arm], 0.0
+    for h in range(HYPOTHESES):
+        mean = beliefs.posterior_mean(auto, belief, h)
+        n = auto.prior_n + belief.n[h] + policy.arms[arm].pending
+        upside = max(0.0, mean - belief.rate)
+        variance += belief.probability[h] * (upside**2 + mean * (1 - mean) / n)
+    return belief.rate + math.sqrt(variance)
