@@ -12,7 +12,7 @@ from ..state import Arm, PolicyTables
 from . import outages
 from .state import HYPOTHESES, AutoShared, Belief, Constants
 
-_KEPT_REWARDS = 20.0  # of a hypothesis that is weakened
+_KEPT_REWARDS = 60.0  # of a hypothesis that is weakened
 
 
 @kernel
@@ -26,7 +26,7 @@ def start_from(belief: Belief, total: float, n: float) -> None:
 
 @kernel
 def weaken(belief: Belief) -> None:
-    """Leave each hypothesis only a few rewards' worth of trials, and no count of changes."""
+    """Leave each hypothesis only some rewards' worth of trials, and no count of changes."""
     for h in range(HYPOTHESES):
         belief.changes[h] = 0.0
         fade = 1 / (1 + belief.total[h] / _KEPT_REWARDS)

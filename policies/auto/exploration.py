@@ -9,10 +9,12 @@ import math
 from ...detectors.bernoulli import kl
 from ...kernels.jit import inlined, kernel
 from ..state import PolicyTables
-from . import beliefs
+from . import beliefs, outages
 from .state import HYPOTHESES, AutoShared, Belief, Constants
 
 _ALLOWANCE = 0.0015  # of all reward so far: what an alarm, its scope or its verdict may cost
+_OUTAGE_ALLOWANCES = 4.0  # what the alarm of an outage may cost
+_SUSPECT_SHARE = 0.11  # of the traffic, at most, for an arm's alarm or verdict
 _REFERENCE_SHARE = 0.25  # of the traffic, at least, for the arms that are wanted as references
 
 
@@ -27,12 +29,8 @@ def plan(policy: PolicyTables, pulls: float) -> float:
     for arm in range(len(policy.arms)):
         row, belief = policy.arms[arm], policy.beliefs[arm]
         if row.live and belief.rate < best:
-            wanted = constants.burst * worth_pulling(constants, shared.auto, belief, best, lifetime)
-            # A failing arm would be dropped before its detector alarms, so cheap requests count.
-            for requested in (belief.to_alarm, belief.to_verdict):
-                if requested * (best - belief.rate) < allowance:
-                    wanted = max(wanted, requested)
-            row.planned = min(1.0, max(0.0, wanted - row.pending) / pulls)
+            worth = constants.burst * worth_pulling(constants, shared.auto, belief, best, lifetime)
+            row.planned = min(1.0, max(0.0, worth - row.pending) / pulls)
             others, most = others + row.planned, max(most, row.planned)
     whole = others
     for arm in range(len(policy.arms)):
@@ -40,6 +38,7 @@ def plan(policy: PolicyTables, pulls: float) -> float:
         if row.live and policy.beliefs[arm].rate >= best:
             row.planned = max(1 - others, constants.lead * most, 1e-9)
             whole += row.planned
+    whole += _top_up_suspects(policy, whole, best, pulls, allowance)
     if shared.auto.spent < allowance:
         whole += _top_up_references(policy, whole, best, pulls)
     return whole
@@ -89,6 +88,33 @@ def _gain_per_pull(
     apart = max(distance, kl(belief.rate, min(higher + spread, (1 + higher) / 2)))
     to_tell_apart, to_sharpen = constants.to_tell_apart / apart, constants.to_sharpen * n
     return (higher - best) / to_tell_apart + spread * max(0.0, tail) / (to_tell_apart + to_sharpen)
+
+
+@inlined
+def _top_up_suspects(
+    policy: PolicyTables, whole: float, best: float, pulls: float, allowance: float
+) -> float:
+    """A failing arm would be dropped before its detector alarms, so it gets the pulls that the
+    monitor needs, if they cost little. Returns the share that was added."""
+    added = 0.0
+    for arm in range(len(policy.arms)):
+        row, belief = policy.arms[arm], policy.beliefs[arm]
+        if row.live and belief.rate < best:
+            wanted = _cheap_request(belief, allowance / (best - belief.rate)) - row.pending
+            missing = max(0.0, whole * min(_SUSPECT_SHARE, wanted / pulls) - row.planned)
+            row.planned += missing
+            added += missing
+    return added
+
+
+@inlined
+def _cheap_request(belief: Belief, affordable: float) -> float:
+    to_prove = outages.pulls_to_prove(belief.outage)
+    return max(
+        belief.to_alarm if belief.to_alarm < affordable else 0.0,
+        belief.to_verdict if belief.to_verdict < affordable else 0.0,
+        to_prove if to_prove < _OUTAGE_ALLOWANCES * affordable else 0.0,
+    )
 
 
 @inlined

@@ -8,9 +8,10 @@ from ...kernels.jit import inlined
 from .state import HYPOTHESES, AutoShared, Belief, Outage
 
 _DEPTH = 7.0  # an outage leaves an arm less than its former rate over this
-_MISSED = 8.0  # rewards that must be missing before it counts as one
-_PATIENCE = 15_000.0  # trials of all arms, after which the hazard has fallen to a quarter
-_RETURNS = 2.0  # the hazard's integral: all but e^−this of outages end
+_MISSED = 7.0  # rewards that must be missing before it counts as one
+_PROVEN = 26.0  # and by when the detector will have alarmed
+_PATIENCE = 20_000.0  # trials of all arms, after which the hazard has fallen to a quarter
+_RETURNS = 2.5  # the hazard's integral: all but e^−this of outages end
 
 
 @inlined
@@ -42,3 +43,11 @@ def hazard_of_return(outage: Outage, start: float, end: float) -> float:
         return 0.0
     origin = outage.since - _PATIENCE
     return _RETURNS * _PATIENCE / ((start - origin) * (end - origin))
+
+
+@inlined
+def pulls_to_prove(outage: Outage) -> float:
+    """Traffic can leave an arm that is out before its detector so much as suspects it."""
+    if not _MISSED < outage.shortfall < _PROVEN:
+        return 0.0
+    return (_PROVEN - outage.shortfall) * outage.former_n / outage.former_total

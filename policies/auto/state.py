@@ -10,20 +10,20 @@ HYPOTHESES = 8
 class Constants(Record):
     """Fitted to random scenarios. `python -m driftarm.lab.tuning auto` fits them again."""
 
-    head_start: float = 550.0  # scales the trials that count as passed before the first
-    assumed_changes: float = 0.9  # scales the hazard before any change is seen
-    per_seen_change: float = 3.3  # and what each one that is seen adds to that
-    unseen: float = 0.6  # the share of the expected changes that hypotheses count without evidence
-    drift: float = 0.01  # the variance of slow drift, for each change that is expected
+    head_start: float = 700.0  # scales the trials that count as passed before the first
+    assumed_changes: float = 1.7  # scales the hazard before any change is seen
+    per_seen_change: float = 3.0  # and what each one that is seen adds to that
+    unseen: float = 0.67  # the share of the expected changes that hypotheses count without evidence
+    drift: float = 0.005  # the variance of slow drift, for each change that is expected
     prior_shape: float = 2.4  # the prior of a changed arm's rate has a deviation of mean / √this
-    optimism: float = 1.1  # its mean lies this far from the typical arm's towards the best arm's
+    optimism: float = 1.0  # its mean lies this far from the typical arm's towards the best arm's
     surprise: float = 5.0  # squared standard errors at which new trials call for new weights
     lifetime: float = 0.3  # a finding is taken to pay for at most this share of the time so far
-    next_look: float = 1.25  # scales how soon a later look would make the same finding
-    to_sharpen: float = 0.85  # scales the pulls that sharpen a hypothesis
-    to_tell_apart: float = 0.6  # scales the pulls that tell it from the others
+    next_look: float = 1.3  # scales how soon a later look would make the same finding
+    to_sharpen: float = 0.45  # scales the pulls that sharpen a hypothesis
+    to_tell_apart: float = 1.1  # scales the pulls that tell it from the others
     burst: float = 0.25  # the share of the pulls that an arm is worth that one plan gives it
-    lead: float = 3.0  # the leader gets at least this many times any other arm's share
+    lead: float = 2.8  # the leader gets at least this many times any other arm's share
 
 
 class AutoShared(Record):
