@@ -20,7 +20,7 @@ def start_from(belief: Belief, total: float, n: float) -> None:
     for h in range(HYPOTHESES):
         belief.probability[h], belief.changes[h] = h == 0, 0.0
         belief.n[h], belief.total[h] = n, total
-    belief.new_n = belief.new_total = belief.rate = belief.hazard = 0.0
+    belief.new_n = belief.new_total = belief.rate = 0.0
     outages.forget(belief.outage)
 
 
@@ -59,16 +59,16 @@ def update(policy: PolicyTables) -> None:
     _set_prior(policy)
     changes = constants.assumed_changes + constants.per_seen_change * auto.changes
     # More arms bring more changes, but not in proportion.
-    hazard = changes * _pace(auto) / (age(policy) * math.sqrt(shared.live))
-    passed, shared.remembered, seen = shared.t - auto.updated_at, 0.0, 0.0
+    auto.hazard = changes * _pace(auto) / (age(policy) * math.sqrt(shared.live))
+    p_change = min(0.5, auto.hazard * (shared.t - auto.updated_at))
+    shared.remembered = seen = 0.0
     for arm in range(len(policy.arms)):
         row, belief = policy.arms[arm], policy.beliefs[arm]
         if row.live:
-            of_return = outages.hazard_of_return(belief.outage, auto.updated_at, shared.t)
-            belief.hazard = hazard + of_return
-            if of_return > 0:
-                _allow_for_return(auto, belief, -math.expm1(-of_return * passed))
-            _allow_for_change(constants, auto, belief, min(0.5, hazard * passed))
+            if outages.is_out(belief.outage):
+                p_return = outages.chance_of_return(belief.outage, auto.updated_at, shared.t)
+                _allow_for_return(auto, belief, p_return)
+            _allow_for_change(constants, auto, belief, p_change)
             outages.note_trials(auto, belief.outage, belief.new_total, belief.new_n)
             _learn_new_trials(auto, belief)
             _merge_closest(auto, belief)

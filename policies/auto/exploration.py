@@ -68,7 +68,7 @@ def worth_pulling(
         if belief.probability[h] > 1e-12:
             payoff = _gain_per_pull(constants, auto, belief, h, best, distance)
             payoff /= best - belief.rate
-            ending = 1 / lifetime + constants.next_look * math.sqrt(belief.hazard * payoff)
+            ending = 1 / lifetime + constants.next_look * math.sqrt(auto.hazard * payoff)
             ratio += belief.probability[h] * payoff / ending
     return math.log(ratio) / distance if ratio > 1 else 0.0
 

@@ -4,6 +4,8 @@ So each arm keeps what was known of it when it last had its usual rewards. While
 a hazard of returning to that level. The hazard fades, since a long outage is seldom a mishap.
 """
 
+import math
+
 from ...kernels.jit import inlined
 from .state import HYPOTHESES, AutoShared, Belief, Outage
 
@@ -37,12 +39,15 @@ def remember_if_sound(belief: Belief, now: float) -> None:
 
 
 @inlined
-def hazard_of_return(outage: Outage, start: float, end: float) -> float:
-    """Per trial, on average between those two times. It is 0 unless the arm is out."""
-    if outage.shortfall <= _MISSED:
-        return 0.0
+def is_out(outage: Outage) -> bool:
+    return outage.shortfall > _MISSED
+
+
+@inlined
+def chance_of_return(outage: Outage, start: float, end: float) -> float:
+    """Between those two times. The hazard falls with the square of the time since `origin`."""
     origin = outage.since - _PATIENCE
-    return _RETURNS * _PATIENCE / ((start - origin) * (end - origin))
+    return -math.expm1(_RETURNS * _PATIENCE * (1 / (end - origin) - 1 / (start - origin)))
 
 
 @inlined

@@ -32,6 +32,7 @@ class AutoShared(Record):
     prior_n: float  # what is believed of a new arm, as trials and their reward
     prior_total: float
     changes: float  # that the beliefs have seen
+    hazard: float  # of one arm's change, per trial of any arm
     spent: float  # rewards given up for the monitor's open attribution
 
 
@@ -55,7 +56,6 @@ class Belief(Record):
     total: Annotated[Any, ("<f8", HYPOTHESES + 1)]
     changes: Annotated[Any, ("<f4", HYPOTHESES + 1)]  # if it is true, less the unseen ones
     rate: float  # the arm's expected mean
-    hazard: float  # of a change or a return, per trial of any arm
     outage: Outage
     new_n: float  # trials that the hypotheses have yet to learn
     new_total: float
