@@ -23,7 +23,7 @@ def plan(policy: PolicyTables, pulls: float) -> float:
     """Set each arm's `planned` share of the next pulls, and return their sum."""
     shared, constants = policy.shared[0], policy.settings[0].constants
     best = _find_leader(policy)
-    lifetime = constants.lifetime * beliefs.age(policy)
+    lifetime = expected_lifetime(policy)
     allowance = _ALLOWANCE * shared.t * best
     others, most = 0.0, 0.0
     for arm in range(len(policy.arms)):
@@ -42,6 +42,13 @@ def plan(policy: PolicyTables, pulls: float) -> float:
     if shared.auto.spent < allowance:
         whole += _top_up_references(policy, whole, best, pulls)
     return whole
+
+
+@inlined
+def expected_lifetime(policy: PolicyTables) -> float:
+    """The trials for which a finding can pay. Among many arms, another soon overtakes it."""
+    lifetime = policy.settings[0].constants.lifetime
+    return lifetime * beliefs.age(policy) / math.sqrt(policy.shared[0].live)
 
 
 @inlined

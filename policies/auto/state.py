@@ -18,7 +18,7 @@ class Constants(Record):
     prior_shape: float = 2.4  # the prior of a changed arm's rate has a deviation of mean / √this
     optimism: float = 1.0  # its mean lies this far from the typical arm's towards the best arm's
     surprise: float = 5.0  # squared standard errors at which new trials call for new weights
-    lifetime: float = 0.3  # a finding is taken to pay for at most this share of the time so far
+    lifetime: float = 0.67  # scales the share of the time so far for which a finding can pay
     next_look: float = 1.3  # scales how soon a later look would make the same finding
     to_sharpen: float = 0.45  # scales the pulls that sharpen a hypothesis
     to_tell_apart: float = 1.1  # scales the pulls that tell it from the others
