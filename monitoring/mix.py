@@ -12,7 +12,7 @@ HOURS = 24
 
 _PRIOR_REWARDS = 16.0  # arms are expected to differ by about a quarter
 _ROUNDS = 30
-_DOUBT = 0.04  # of the squared correction
+_ERROR_SHARE = 0.04  # the variance that the correction adds, as a share of its mean square
 
 
 class ArmDay(Record):
@@ -22,10 +22,14 @@ class ArmDay(Record):
 
 
 @kernel
-def even_out(arms: Table[ArmDay], trials: Any, rewards: Any) -> float:
+def allow_for_arms(arms: Table[ArmDay], trials: Any, rewards: Any) -> float:
     """Weight each hour's `trials` by how good its arms were. Their sum stays. Returns the variance
     that this may have added to the day's harmonics."""
-    whole = sum_of(trials)
+    whole, of_arms = sum_of(trials), 0.0
+    for arm in arms:
+        of_arms += sum_of(arm.trials)
+    if abs(of_arms - whole) > 1e-3 * whole:  # the arms were not kept apart all day
+        return 0.0
     for _ in range(_ROUNDS):
         for arm in arms:
             expected = _PRIOR_REWARDS
@@ -47,7 +51,7 @@ def even_out(arms: Table[ArmDay], trials: Any, rewards: Any) -> float:
         for arm in arms:
             counted += arm.trials[hour]
         moved += (trials[hour] - counted) ** 2 / counted / whole if counted else 0.0
-    return _DOUBT * moved
+    return _ERROR_SHARE * moved
 
 
 @kernel

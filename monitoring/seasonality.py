@@ -78,7 +78,7 @@ def _advance(cycle: DailyCycle, arms: Table[ArmDay], hour: int) -> bool:
     cycle.hours += passed if 0 < passed <= 2 * HOURS else 0
     if cycle.hours < HOURS or mix.sum_of(cycle.rewards) < _FEWEST_REWARDS:
         return False
-    _close_day(cycle, mix.even_out(arms, cycle.trials, cycle.rewards) if len(arms) else 0.0)
+    _close_day(cycle, mix.allow_for_arms(arms, cycle.trials, cycle.rewards))
     zero(arms)
     # One day alone is believed only if no stream changed in it.
     moved = (cycle.days > 1 or not cycle.disturbed) and _fit(cycle)
@@ -89,9 +89,9 @@ def _advance(cycle: DailyCycle, arms: Table[ArmDay], hour: int) -> bool:
 
 
 @kernel
-def _close_day(cycle: DailyCycle, doubt: float) -> None:
-    """Write the day down as harmonics of each hour's rate over the mean rate. They have the
-    variance `doubt` beside that of sampling."""
+def _close_day(cycle: DailyCycle, mix_variance: float) -> None:
+    """Write the day down as harmonics of each hour's rate over the mean rate. They vary by
+    `mix_variance` on top of their sampling noise."""
     trials, rewards = mix.sum_of(cycle.trials), mix.sum_of(cycle.rewards)
     mean, weights, variance = 0.0, 0.0, 0.0
     for slot in range(HOURS):
@@ -117,7 +117,7 @@ def _close_day(cycle: DailyCycle, doubt: float) -> None:
         gain = 2 / HOURS * math.exp(frequency**2 * offset_variance / 2)
         cycle.waves[2 * k, day], cycle.waves[2 * k + 1, day] = gain * cosine, gain * sine
     cycle.days += 1
-    cycle.noise += (2 * variance / HOURS**2 + doubt - cycle.noise) / min(cycle.days, DAYS)
+    cycle.noise += (2 * variance / HOURS**2 + mix_variance - cycle.noise) / min(cycle.days, DAYS)
 
 
 @inlined

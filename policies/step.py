@@ -55,7 +55,7 @@ def learn(policy: PolicyTables, arm: int, total: float, trials: float, exposure:
 
 @inlined
 def note_reward(policy: PolicyTables, arm: int, gain: float) -> None:
-    """A reward on its own ages the weights as much as the trials that it takes."""
+    """New weights come after so many trials. A reward that comes alone counts as 1 / rate."""
     row = policy.arms[arm]
     n, total = (row.early_n, row.early_total) if row.early_n else (row.n, row.total)
     policy.shared[0].trials_left -= abs(gain) * max(1.0, n) / max(1.0, total)

@@ -1,7 +1,6 @@
 """Publishing alerts, their verdicts, and the ends of their incidents."""
 
-from collections.abc import Callable
-from typing import get_args
+from typing import Any, get_args
 
 from ...detectors import Alarm
 from ...detectors.interface import Detection
@@ -117,7 +116,7 @@ class Alerts:
         return [review.change for review in overturned if not review.alert]
 
     def pass_time(
-        self, overdue_at: float, final_at: float, now: float, rewarded_at: Callable[[int], float]
+        self, overdue_at: float, final_at: float, now: float, rewarded_at: Any
     ) -> None:
         for alert, ts in self.reviews.pass_time(overdue_at, final_at, now, rewarded_at):
             self._publish_verdict(alert, "confirmed", ts)

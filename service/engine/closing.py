@@ -68,4 +68,4 @@ def _expire(
     if learner.alerts.reviews:
         overdue_at = watermark + timing.lateness
         final_at = overdue_at + timing.window - learner.wait
-        learner.alerts.pass_time(overdue_at, final_at, expiry_time, join.rewarded_at)
+        learner.alerts.pass_time(overdue_at, final_at, expiry_time, join.rewarded_at())

@@ -161,6 +161,8 @@ class Learner:
             self.maturity = None
         elif new_range or not self.maturity:
             self._start_maturity()
+        else:
+            self.maturity.set_live(self.arms.live_flags())
         if join:
             join.start_over(new_range, new_lift)
             join.grow(len(self.totals))
@@ -268,8 +270,6 @@ class Learner:
             if name not in wanted:
                 self.alerts.end_all(slot, ts)
                 self.monitor.withdraw(slot, is_gone=True)
-                if self.maturity:  # or a slow arm would go on delaying the others' alerts
-                    self.maturity.forget_delays(slot)
         arms.retire_others(wanted, ts)
         for slot in arms.free_long_retired(ts, in_use):
             self._clear(slot)

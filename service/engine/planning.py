@@ -41,9 +41,9 @@ def _look_ahead(parts: Parts, ahead: PolicyTables) -> None:
             if early.exposure and monitor.is_live(parts.bandit.monitor, arm):
                 # A reward that has come is a trial that has matured, whatever was expected.
                 largest = terms.highest if early.reward > 0 else terms.lowest
-                matured = max(early.matured, early.reward / largest if early.reward else 0.0)
+                matured = max(early.matured, early.reward / largest if largest else 0.0)
                 total = rescale(terms, early.reward, matured)[1]
-                trust, exposure = early.trust, early.exposure
-                policy.learn_early(ahead, arm, trust * total, trust * matured, exposure)
+                weight, exposure = early.weight, early.exposure
+                policy.learn_early(ahead, arm, weight * total, weight * matured, exposure)
         if cohort < cohorts - 1:  # planning ends the last
             policy.end_period(ahead)

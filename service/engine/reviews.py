@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from msgspec import Struct
 
@@ -58,18 +59,19 @@ class Reviews(list[Review]):
         return overturned
 
     def pass_time(
-        self, overdue_at: float, final_at: float, now: float, rewarded_at: Callable[[int], float]
+        self, overdue_at: float, final_at: float, now: float, rewarded_at: Any
     ) -> Iterator[tuple[int, float]]:
         """The rewards that the monitor has missed so far are overdue at the first time, and can
-        come no more at the second. `now` is the expiry time. Yields each confirmation that need
-        wait no longer, as its alert and its time."""
+        come no more at the second. `now` is the expiry time, and `rewarded_at` is by arm. Yields
+        each confirmation that need wait no longer, as its alert and its time."""
         for review in self:
             review.until, change = min(review.until, final_at), review.change
             if review.confirmed_at is None:
                 continue
-            # A fall of all arms is just what a stall looks like, so that waits as long as it can.
-            review.overdue_at = min(review.overdue_at, final_at if change.shared else overdue_at)
-            if rewarded_at(change.stream) > change.ts or review.overdue_at <= now:
+            # While no arm gets rewards, the whole feed may have stalled.
+            if rewarded_at.max() > change.ts:
+                review.overdue_at = min(review.overdue_at, overdue_at)
+            if rewarded_at[change.stream] > change.ts or min(review.until, review.overdue_at) <= now:
                 yield review.alert, review.confirmed_at
                 review.confirmed_at, review.overdue_at = None, math.inf
         self[:] = [review for review in self if review.until > now]

@@ -40,9 +40,9 @@ def count_served(
     parts.traffic[0].served += 1
     if policy.exists(parts.bandit.policy):
         policy.serve(parts.bandit.policy, arm)
-    if window:
-        time = time if time > -math.inf else ts  # the watermark has yet to believe any
-        factor = monitor.factor_at(parts.bandit.monitor, min(ts, time))
+    if window and time > -math.inf:  # until the watermark believes a time, a trial has no age
+        time = _served_at(ts, time, window)
+        factor = monitor.factor_at(parts.bandit.monitor, time)
         maturity.add_trial(parts.maturity, windows.last_number(join), arm, time, factor, window)
     return counting.periodic_actions(parts)
 
@@ -57,9 +57,11 @@ def count_reward(
     time: float,
     reward: float,
 ) -> tuple[int, int, int, float, float]:
-    """Pass a reward to each part that has had its trial. Returns what the join makes of it, the
-    actions and the arm. If the monitor would have seen the reward had it come in time, the last
-    two are its gain and its trial's position."""
+    """Pass a reward to each part that has had its trial.
+
+    Returns what the join makes of it, the actions, the arm, the gain that the monitor has missed
+    because the reward was read late (or 0), and the trial's position in the monitor's stream.
+    """
     parts = unpin(pinned)
     terms, tables = parts.terms, parts.bandit.policy
     outcome = windows.judge_reward(join.log, id_hash, ts, arrival, reward, terms.window)
@@ -75,9 +77,8 @@ def count_reward(
             lift.correct(parts.groups[0], gain.trial.holdout, scaled_before, scaled)
     if not gain.trial.current:
         return outcome, NOTHING, arm, 0.0, 0.0
-    is_held = maturity.add_reward(
-        parts.maturity, number, arm, gain.served, gain.delay, reward - before
-    )
+    served = _served_at(gain.trial.ts, gain.served, terms.window)
+    is_held = maturity.add_reward(parts.maturity, number, arm, served, gain.delay, reward - before)
     if not monitor.is_live(parts.bandit.monitor, arm):
         return outcome, NOTHING, arm, 0.0, 0.0
     if _goes_by_cohort(parts, number):
@@ -112,12 +113,12 @@ def count_due(
         observes, closes = windows.due_times(join.log, wait, window)
         if not min(observes, closes) < watermark:
             break
-        is_early = observes <= closes
-        trial = windows.observe_next(join) if is_early else windows.close_next(join)
+        is_observed = observes <= closes
+        trial = windows.observe_next(join) if is_observed else windows.close_next(join)
         if trial is not None:
-            actions = _observe(pinned, join, trial) if is_early else _close(parts, trial)
+            actions = _observe(pinned, join, trial) if is_observed else _close(parts, trial)
             if actions:
-                return actions, trial.arm, trial.ts + (wait if is_early else window)
+                return actions, trial.arm, trial.ts + (wait if is_observed else window)
     quiet = windows.seconds_without_trials(join, watermark, wait)
     if monitor.is_stalled(parts.bandit.monitor, quiet):
         return bandit.conclude(parts.bandit), 0, parts.traffic[0].ts + wait
@@ -170,6 +171,12 @@ def _teach_cohorts(parts: Parts, end: int) -> None:
 
 
 @inlined
+def _served_at(ts: float, time: float, window: float) -> float:
+    """An exposure that is read late has its true age, as far as that is plausible."""
+    return max(min(ts, time), time - window)
+
+
+@inlined
 def _goes_by_cohort(parts: Parts, number: int) -> bool:
     """Whether the policy gets the trial of this entry through its cohort."""
-    return policy.plans_ahead(parts.bandit.policy) and maturity.has_held(parts.maturity, number)
+    return policy.plans_ahead(parts.bandit.policy) and maturity.went_into_cohort(parts.maturity, number)

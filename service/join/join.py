@@ -139,9 +139,9 @@ class Join:
         """The number of the first entry that it has yet to see."""
         return self._bounds.observed
 
-    def rewarded_at(self, arm: int) -> float:
-        """The time of the arm's latest choice that has had a reward before it was observed."""
-        return float(self.tables.arms["rewarded_at"][arm])
+    def rewarded_at(self) -> Any:
+        """The time of each arm's latest choice that has had a reward before it was observed."""
+        return self.tables.arms["rewarded_at"]
 
     def arms_in_use(self) -> list[int]:
         """Those with choices that can still get a reward."""

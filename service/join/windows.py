@@ -166,7 +166,7 @@ def observe_next(join: JoinTables) -> Trial | None:
 
 @inlined
 def close_next(join: JoinTables) -> Trial | None:
-    """Likewise."""
+    """The oldest open entry, if it is a trial, with its whole reward."""
     bounds = join.log.bounds[0]
     bounds.open += 1
     if entry_at(join.log, bounds.open - 1).kind != SERVED:

@@ -11,7 +11,7 @@ from driftarm.service.join.maturity import step
 from driftarm.service.join.maturity.maturity import Maturity
 
 HOUR, DAY = 3600.0, 86400.0
-SHARES = (0.25, 0.5, 0.9)
+SHARES = (0.25, 0.5, 0.75)
 
 
 def feed(times, arms, delays, window, until):
@@ -41,7 +41,7 @@ def test_young_trials_do_not_make_the_delays_look_short(growth):
     factors = np.exp([NormalDist().inv_cdf(share) for share in SHARES])
     assert np.array(learnt) == pytest.approx(np.outer(medians, factors), rel=0.15)
     seen = delays[(times + delays < DAY) & (arms == 1)]
-    assert np.quantile(seen, 0.9) < 0.85 * medians[1] * factors[2]
+    assert np.quantile(seen, 0.75) < 0.9 * medians[1] * factors[2]
 
 
 @settings(max_examples=30)

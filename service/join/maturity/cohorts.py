@@ -136,9 +136,9 @@ def _merge_with_next(maturity: MaturityTables, cohort: int) -> None:
 
 @inlined
 def size_of_rewards(maturity: MaturityTables) -> float:
-    """A sum of rewards is as noisy as a count of rewards of this size."""
+    """The mean one, by which a sum of rewards becomes a count."""
     shared = maturity.shared[0]
-    return shared.squares / shared.sizes if shared.squares > 0 else 1.0
+    return shared.sizes / shared.gains if shared.gains else 1.0
 
 
 @inlined

@@ -14,9 +14,11 @@ from .state import BINS, Arm, MaturityTables, Shared
 
 _PER_DOUBLING = 1.5  # bins
 # Past the oldest trials, the tail is taken to fall on as it did, and at least by this factor.
-_TAIL = 0.7
-_TAIL_REWARDS, _TAIL_SHARE = 10.0, 0.03  # that this assumption is worth: so many, and of all
-POOLED_REWARDS = 20.0  # that the distribution of all arms is worth to one of them
+_TAIL = 0.6
+# Priors weigh as much as so many rewards, plus a share of those that have been seen.
+_TAIL_REWARDS = 10.0  # for that tail
+POOLED_REWARDS = 20.0  # for an arm's being like all arms
+_PRIOR_SHARE = 0.03
 _MEMORY = 2000.0  # rewards of one arm, beside those of its open trials
 
 
@@ -31,22 +33,28 @@ def note(maturity: MaturityTables, arm: int, delay: float, size: float) -> None:
     shared = maturity.shared[0]
     maturity.arms[arm].delays[min(int(place_of(delay)), BINS - 1)] += size
     shared.sizes += size
-    shared.squares += size**2
+    shared.gains += 1
     shared.unfitted += 1
 
 
 @inlined
-def share_by(arrived: Any, place: float, window: float) -> float:
-    """The share of reward that comes by this place. The window's own place is passed, too."""
-    if place >= window:
-        return arrived[BINS - 1]
-    bin = int(place)
-    before = arrived[bin - 1] if bin else 0.0
-    return before + (arrived[bin] - before) * _part_of_bin(place, window)
+def arrived_of(shared: Shared, row: Arm) -> Any:
+    """An arm with no rewards has the delays of all."""
+    return row.arrived if row.rewards else shared.arrived
 
 
 @inlined
-def doubt_at(arrived: Any, place: float) -> float:
+def share_by(arrived: Any, place: float, end: float) -> float:
+    """The share of reward that comes by this place. `end` is the place of the window's end."""
+    if place >= end:
+        return arrived[BINS - 1]
+    bin = int(place)
+    before = arrived[bin - 1] if bin else 0.0
+    return before + (arrived[bin] - before) * _part_of_bin(place, end)
+
+
+@inlined
+def interpolation_error(arrived: Any, place: float) -> float:
     """By how much `share_by` may be off because a bin's rewards are not spread evenly over it."""
     bin = min(int(place), BINS - 1)
     neighbours = _mass(arrived, bin - 1) + _mass(arrived, bin + 1)
@@ -77,25 +85,28 @@ def fit(maturity: MaturityTables, window: float) -> None:
     shared, size, end = maturity.shared[0], size_of_rewards(maturity), place_of(window)
     set_ages(shared)
     _fit_all_arms(maturity, size, end)
+    memory = 0.0 if window > shared.window else _MEMORY  # a shorter window hid the slow rewards
     for row in maturity.arms:
-        _fit_arm(shared, row, size, end)
-    shared.unfitted = 0.0
+        _fit_arm(shared, row, size, end, memory)
+    shared.unfitted, shared.window = 0.0, window
 
 
 @kernel
-def _fit_arm(shared: Shared, row: Arm, size: float, end: float) -> None:
-    """An arm is expected to differ from all arms in each bin as it did in the bins before."""
-    forgotten = max(0.0, _count_at_risk(shared, row, size, end) - _MEMORY * size)
-    prior = POOLED_REWARDS * size + _TAIL_SHARE * shared.at_risk[0]
-    seen, expected, row.rewards = 0.0, 0.0, 0.0
-    for bin in range(BINS):
-        at_risk, usual = shared.at_risk[bin], _mass(shared.arrived, bin)
-        guess = usual * (seen + 2 * size) / (expected + 2 * size)
-        shared.masses[bin] = (row.delays[bin] + prior * guess) / (at_risk + prior)
-        seen, expected = seen / 2 + row.delays[bin], expected / 2 + usual * at_risk
+def _fit_arm(shared: Shared, row: Arm, size: float, end: float, memory: float) -> None:
+    """From the longest delay down: of the reward that has come by a bin's end, which part came in
+    that bin? Where the arm's own trials do not tell, it is like all arms."""
+    forgotten = max(0.0, _count_at_risk(shared, row, size, end) - memory * size)
+    prior = POOLED_REWARDS * size + _PRIOR_SHARE * shared.at_risk[0]
+    last_fit, arrived, rewards = arrived_of(shared, row), 1.0, 0.0
+    for bin in range(BINS - 1, -1, -1):
+        at_risk, usual = shared.at_risk[bin], shared.arrived[bin]
+        usual = _mass(shared.arrived, bin) / usual if usual else 1.0
+        part = (row.delays[bin] + prior * usual) / (at_risk * last_fit[bin] + prior)
+        row.arrived[bin] = arrived if shared.rewards else 0.0
+        arrived *= 1 - min(1.0, part) * (bin <= end)
         row.delays[bin] *= 1 - forgotten / at_risk if forgotten else 1.0
-        row.rewards += row.delays[bin] / size
-    _accumulate(shared.masses, row.arrived, end)
+        rewards += row.delays[bin] / size
+    row.rewards = rewards
 
 
 @kernel
@@ -109,10 +120,10 @@ def _fit_all_arms(maturity: MaturityTables, size: float, end: float) -> None:
         shared.masses[bin] = shared.pooled_at_risk[bin] = 0.0
     for row in maturity.arms:
         _count_at_risk(shared, row, size, end)
-        for bin in range(BINS):
+        for bin in range(0 if row.is_retired else BINS):
             shared.masses[bin] += row.delays[bin]
             shared.pooled_at_risk[bin] += shared.at_risk[bin]
-    prior, last, guess = _TAIL_REWARDS * size + _TAIL_SHARE * shared.pooled_at_risk[0], 0.0, 0.0
+    prior, last, guess = _TAIL_REWARDS * size + _PRIOR_SHARE * shared.pooled_at_risk[0], 0.0, 0.0
     for bin in range(BINS):
         shared.rewards += shared.masses[bin] / size
         mass = (shared.masses[bin] + prior * guess) / (shared.pooled_at_risk[bin] + prior)
@@ -132,7 +143,7 @@ def _count_at_risk(shared: Shared, row: Arm, size: float, end: float) -> float:
         closed += row.delays[bin]
     for cohort in range(shared.cohorts.count):
         age = shared.ages[cohort]
-        to_come = rate * row.exposure[cohort] * (1 - share_by(row.arrived, age, end))
+        to_come = rate * row.exposure[cohort] * (1 - share_by(arrived_of(shared, row), age, end))
         expected, bin = abs(row.reward[cohort]) + to_come, int(min(age, end))
         part = _part_of_bin(age, end) if age < end else 1.0
         shared.at_risk[bin] += expected * part
@@ -149,7 +160,7 @@ def _open_sums(shared: Shared, row: Arm, end: float) -> tuple[float, float]:
     reward, matured = 0.0, 0.0
     for cohort in range(shared.cohorts.count):
         reward += abs(row.reward[cohort])
-        matured += row.exposure[cohort] * share_by(row.arrived, shared.ages[cohort], end)
+        matured += row.exposure[cohort] * share_by(arrived_of(shared, row), shared.ages[cohort], end)
     return reward, matured
 
 

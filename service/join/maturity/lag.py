@@ -1,6 +1,6 @@
 """How late the pipeline delivers rewards. Silence that is no longer than this says nothing.
 
-A lag counts for as long as it recurs, as an hourly upload's does. One stall is soon forgotten.
+A lag counts only if it recurs, as that of an hourly upload does. One stall is no lag.
 """
 
 from ....kernels.jit import kernel
@@ -8,7 +8,7 @@ from .state import LAGS, Lag
 
 _SHORTEST = 4.0
 _LATER = 0.05  # the share of rewards that may take longer than the lag
-_MEMORY = 8.0  # times each lag
+_MEMORY, _SOON = 8.0, 4.0  # times each lag
 _FEWEST_REWARDS = 50.0  # that are remembered
 _BURST = 0.02  # of the pause before it
 
@@ -21,12 +21,18 @@ def note(lag: Lag, now: float, served: float, happened: float) -> None:
         lag.burst_at, lag.pause = now, gap if lag.heard_at else now - served
     else:  # an upload with no timestamps, whose rewards may have happened anywhere in the pause
         seconds = max(seconds, min(lag.pause, now - served))
-    lag.heard_at, lag.seconds, limit = now, 0.0, _SHORTEST
+    lag.seconds, limit = 0.0, _SHORTEST
     for level in range(LAGS):
         keep = min(1.0, _FEWEST_REWARDS / (1 + lag.rewards[level]))
         keep = max(keep, 1 / (1 + gap / (_MEMORY * limit)))
         lag.rewards[level] = keep * lag.rewards[level] + 1
         lag.later[level] = keep * lag.later[level] + (seconds > limit)
+        since = now - lag.late_at[level]
+        if not lag.heard_at:  # a feed that begins late is taken to stay so
+            lag.late_at[level], lag.recurs[level] = now, True
+        elif seconds > limit and since > limit / 2:
+            lag.late_at[level], lag.recurs[level] = now, since < _SOON * limit
         limit *= 2
-        if lag.later[level] > 1 + _LATER * lag.rewards[level]:
+        if lag.recurs[level] and lag.later[level] > 1 + _LATER * lag.rewards[level]:
             lag.seconds = limit
+    lag.heard_at = now

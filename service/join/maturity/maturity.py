@@ -1,6 +1,7 @@
 """Maturity's interface for Python. It owns the tables that the kernels of `step` work on."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -69,8 +70,8 @@ class Maturity:
         """Forget their open trials, and their delays."""
         self.tables.arms[arms] = Arm.defaults
 
-    def forget_delays(self, arm: int) -> None:
-        self.tables.arms["delays"][arm] = 0
+    def set_live(self, live: Sequence[bool]) -> None:
+        self.tables.arms["is_retired"][: len(live)] = np.logical_not(live)
 
     def wait(self, window: float) -> float:
         """Seconds from a trial until the monitor sees it."""

@@ -29,6 +29,8 @@ class Lag(Record):
     seconds: float  # that nineteen in twenty have lately kept to
     rewards: Annotated[Any, ("<f4", LAGS)]  # fading counts, with a memory that fits each lag
     later: Annotated[Any, ("<f4", LAGS)]  # those that took longer than it
+    late_at: Annotated[Any, ("<f8", LAGS)]  # when the last spell of those began
+    recurs: Annotated[Any, ("?", LAGS)]  # whether that followed soon on the one before
     heard_at: float  # of the last reward
     burst_at: float  # of the first in its burst
     pause: float  # before that
@@ -39,12 +41,13 @@ class Shared(Record):
     cutoff: float  # the delay up to which the monitor sees rewards, or 0 for the whole window
     cohorts: Cohorts
     lag: Lag
-    sizes: float  # the sum of the rewards' sizes, and of their squares
-    squares: float
+    gains: float  # the count of all rewards so far, and the sum of their sizes
+    sizes: float
+    window: float  # at the last fit
     unfitted: float  # rewards since the last fit
     fit_at: float  # the next is due by then in any case
     fit_interval: float = 1.0  # it doubles each time
-    rewards: float  # that the fit rests on
+    rewards: float  # in `delays`, over the live arms
     rate: float  # of all arms' open trials, in rewards per trial
     arrived: Annotated[Any, ("<f4", BINS)]  # as in `Arm`, over all arms
     ages: Annotated[Any, ("<f8", COHORTS)]  # scratch: the cohorts', in bins
@@ -59,7 +62,8 @@ class Arm(Record):
     reward: Annotated[Any, ("<f8", COHORTS)]  # so far
     delays: Annotated[Any, ("<f8", BINS)]  # the summed size of its rewards, by their delay
     arrived: Annotated[Any, ("<f4", BINS)]  # the share of reward that comes by each bin's end
-    rewards: float  # that this rests on
+    rewards: float  # in `delays`, at the last fit
+    is_retired: bool
 
 
 class MaturityTables(NamedTuple):

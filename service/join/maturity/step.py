@@ -26,7 +26,7 @@ class Figures(NamedTuple):
     exposure: float
     matured: float  # the part of that whose reward has come
     reward: float
-    trust: float  # what `matured` and `reward` count for, from 0 to 1
+    weight: float  # what `matured` and `reward` count for, from 0 to 1
 
 
 @inlined
@@ -40,8 +40,8 @@ def count_cohorts(maturity: MaturityTables) -> int:
 
 
 @inlined
-def has_held(maturity: MaturityTables, number: int) -> bool:
-    """Whether the trial of this entry went into a cohort."""
+def went_into_cohort(maturity: MaturityTables, number: int) -> bool:
+    """For the trial of this entry."""
     return number >= maturity.shared[0].cohorts.held_from
 
 
@@ -50,7 +50,7 @@ def add_reward(
     maturity: MaturityTables, number: int, arm: int, served: float, delay: float, gain: float
 ) -> bool:
     """The trial of this entry has gained. True if it is still in a cohort."""
-    if gain == 0 or not has_held(maturity, number):
+    if gain == 0 or not went_into_cohort(maturity, number):
         return False
     shared, cohort = maturity.shared[0], cohorts.find(maturity, number)
     delays.note(maturity, arm, delay, abs(gain))
@@ -103,7 +103,7 @@ def _move_cutoff(maturity: MaturityTables, window: float) -> bool:
         return False
     wanted = max(_SHORTEST_CUTOFF, 2 * delays.quantile(shared.arrived, 0.75, window))
     for row in maturity.arms:
-        if row.rewards >= delays.POOLED_REWARDS:
+        if row.rewards >= delays.POOLED_REWARDS and not row.is_retired:
             wanted = max(wanted, 2 * delays.quantile(row.arrived, 0.75, window))
     if wanted > 2 * before or (3 * wanted < before and _has_seen_up_to(maturity, 2 * wanted)):
         shared.cutoff = wanted
@@ -131,19 +131,19 @@ def begin_figures(maturity: MaturityTables) -> None:
 
 @kernel
 def figures(maturity: MaturityTables, cohort: int, arm: int, window: float) -> Figures:
-    """After `begin_figures`. They are trusted less the noisier they are than those of coin flips:
+    """After `begin_figures`. They weigh less the noisier they are than those of coin flips:
     rewards trickle in like a Poisson process, and the share that has come is an estimate."""
     shared, row = maturity.shared[0], maturity.arms[arm]
     exposure, age = np.float64(row.exposure[cohort]), shared.ages[cohort]
     if exposure == 0:
         return Figures(0.0, 0.0, 0.0, 0.0)
-    arrived = row.arrived if row.rewards else shared.arrived
+    arrived = delays.arrived_of(shared, row)
     share = delays.share_by(arrived, age, delays.place_of(window))
     if share == 0 or shared.now - shared.cohorts.time[cohort] < shared.lag.seconds:
         return Figures(exposure, 0.0, 0.0, 0.0)
     rate = min(0.9, shared.rate)
     error = share * (1 - share) / (row.rewards + delays.POOLED_REWARDS)
-    error += delays.doubt_at(arrived, age) ** 2
+    error += delays.interpolation_error(arrived, age) ** 2
     dispersion = (1 - rate * share + _SHARED_ERROR * rate * exposure * error / share) / (1 - rate)
     return Figures(exposure, exposure * share, row.reward[cohort], 1 / dispersion)
 
