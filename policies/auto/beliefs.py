@@ -12,7 +12,7 @@ from ..state import Arm, PolicyTables
 from . import outages
 from .state import HYPOTHESES, AutoShared, Belief, Constants
 
-_KEPT_REWARDS = 60.0  # of a hypothesis that is weakened
+_KEPT_REWARDS = 60.0
 
 
 @kernel
@@ -26,7 +26,7 @@ def start_from(belief: Belief, total: float, n: float) -> None:
 
 @kernel
 def weaken(belief: Belief) -> None:
-    """Leave each hypothesis only some rewards' worth of trials, and no count of changes."""
+    """Leave no hypothesis more than `_KEPT_REWARDS` of evidence, and no count of changes."""
     for h in range(HYPOTHESES):
         belief.changes[h] = 0.0
         fade = 1 / (1 + belief.total[h] / _KEPT_REWARDS)
@@ -81,7 +81,7 @@ def update(policy: PolicyTables) -> None:
 
 @kernel
 def _set_prior(policy: PolicyTables) -> None:
-    """A new or changed arm may well rival the best. No arm weighs in the typical mean with more
+    """A new or changed arm may well rival the best. In the typical mean, no arm counts for more
     than ten rewards."""
     auto, constants = policy.shared[0].auto, policy.settings[0].constants
     n, total, best = 1.0, 0.5, 0.0

@@ -13,7 +13,7 @@ from . import beliefs, outages
 from .state import HYPOTHESES, AutoShared, Belief, Constants
 
 _ALLOWANCE = 0.0015  # of all reward so far: what an alarm, its scope or its verdict may cost
-_OUTAGE_ALLOWANCES = 4.0  # what the alarm of an outage may cost
+_OUTAGE_ALLOWANCES = 4.0  # the alarm of an outage may cost this many
 _SUSPECT_SHARE = 0.11  # of the traffic, at most, for an arm's alarm or verdict
 _REFERENCE_SHARE = 0.25  # of the traffic, at least, for the arms that are wanted as references
 

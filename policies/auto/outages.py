@@ -9,9 +9,9 @@ import math
 from ...kernels.jit import inlined
 from .state import HYPOTHESES, AutoShared, Belief, Outage
 
-_DEPTH = 7.0  # an outage leaves an arm less than its former rate over this
-_MISSED = 7.0  # rewards that must be missing before it counts as one
-_PROVEN = 26.0  # and by when the detector will have alarmed
+_DEPTH = 7.0  # an outage divides the arm's rate by more than this
+_MISSED = 7.0  # the shortfall from which an arm is out
+_PROVEN = 26.0  # the shortfall by which its detector will have alarmed
 _PATIENCE = 20_000.0  # trials of all arms, after which the hazard has fallen to a quarter
 _RETURNS = 2.5  # the hazard's integral: all but e^−this of outages end
 
@@ -53,6 +53,6 @@ def chance_of_return(outage: Outage, start: float, end: float) -> float:
 @inlined
 def pulls_to_prove(outage: Outage) -> float:
     """Traffic can leave an arm that is out before its detector so much as suspects it."""
-    if not _MISSED < outage.shortfall < _PROVEN:
+    if not is_out(outage) or outage.shortfall >= _PROVEN:
         return 0.0
     return (_PROVEN - outage.shortfall) * outage.former_n / outage.former_total
