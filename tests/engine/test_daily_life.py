@@ -41,8 +41,8 @@ def test_a_cycle_is_quiet_a_failing_arm_is_named_and_a_dead_feed_is_one_alert(mo
     def factor(day):
         return np.array([0.5 if day > 8.3 else 1, 1, 1, 1, 1]) * (not 10.6 < day < 11.2)
 
-    runs = [[arm for _, arm in alerts_over(12, factor, seed, mode, per_day)] for seed in range(10)]
-    assert runs.count(["a", None]) >= 8, runs
+    runs = [[arm for _, arm in alerts_over(12, factor, seed, mode, per_day)] for seed in range(40)]
+    assert runs.count(["a", None]) >= 32, runs
 
 
 @pytest.mark.parametrize("mode", ["monitor", "bandit"])
