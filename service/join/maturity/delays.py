@@ -8,17 +8,15 @@ one step of EM, and each fit starts from the last.
 import math
 from typing import Any
 
-from ....kernels.jit import inlined, kernel
+from ....kernels.jit import expanded, inlined, kernel
 from .cohorts import size_of_rewards
 from .state import BINS, Arm, MaturityTables, Shared
 
 _PER_DOUBLING = 1.5  # bins
 # Past the oldest trials, the tail is taken to fall on as it did, and at least by this factor.
 _TAIL = 0.6
-# Priors weigh as much as so many rewards, plus a share of those that have been seen.
-_TAIL_REWARDS = 10.0  # for that tail
-POOLED_REWARDS = 20.0  # for an arm's being like all arms
-_PRIOR_SHARE = 0.03
+_TAIL_REWARDS, _TAIL_SHARE = 10.0, 0.03  # that prior weighs ten rewards, plus this share of all
+POOLED_REWARDS = 20.0  # the weight of an arm's prior, which is the distribution of all arms
 _MEMORY = 2000.0  # rewards of one arm, beside those of its open trials
 
 
@@ -37,7 +35,7 @@ def note(maturity: MaturityTables, arm: int, delay: float, size: float) -> None:
     shared.unfitted += 1
 
 
-@inlined
+@expanded
 def arrived_of(shared: Shared, row: Arm) -> Any:
     """An arm with no rewards has the delays of all."""
     return row.arrived if row.rewards else shared.arrived
@@ -96,14 +94,13 @@ def _fit_arm(shared: Shared, row: Arm, size: float, end: float, memory: float) -
     """From the longest delay down: of the reward that has come by a bin's end, which part came in
     that bin? Where the arm's own trials do not tell, it is like all arms."""
     forgotten = max(0.0, _count_at_risk(shared, row, size, end) - memory * size)
-    prior = POOLED_REWARDS * size + _PRIOR_SHARE * shared.at_risk[0]
+    prior = POOLED_REWARDS * size
     last_fit, arrived, rewards = arrived_of(shared, row), 1.0, 0.0
     for bin in range(BINS - 1, -1, -1):
-        at_risk, usual = shared.at_risk[bin], shared.arrived[bin]
-        usual = _mass(shared.arrived, bin) / usual if usual else 1.0
-        part = (row.delays[bin] + prior * usual) / (at_risk * last_fit[bin] + prior)
+        at_risk, in_bin = shared.at_risk[bin], row.delays[bin] + prior * _mass(shared.arrived, bin)
+        by_its_end = at_risk * last_fit[bin] + prior * shared.arrived[bin]
         row.arrived[bin] = arrived if shared.rewards else 0.0
-        arrived *= 1 - min(1.0, part) * (bin <= end)
+        arrived *= 1 - min(1.0, in_bin / by_its_end) if by_its_end and bin <= end else 1.0
         row.delays[bin] *= 1 - forgotten / at_risk if forgotten else 1.0
         rewards += row.delays[bin] / size
     row.rewards = rewards
@@ -123,7 +120,7 @@ def _fit_all_arms(maturity: MaturityTables, size: float, end: float) -> None:
         for bin in range(0 if row.is_retired else BINS):
             shared.masses[bin] += row.delays[bin]
             shared.pooled_at_risk[bin] += shared.at_risk[bin]
-    prior, last, guess = _TAIL_REWARDS * size + _PRIOR_SHARE * shared.pooled_at_risk[0], 0.0, 0.0
+    prior, last, guess = _TAIL_REWARDS * size + _TAIL_SHARE * shared.pooled_at_risk[0], 0.0, 0.0
     for bin in range(BINS):
         shared.rewards += shared.masses[bin] / size
         mass = (shared.masses[bin] + prior * guess) / (shared.pooled_at_risk[bin] + prior)

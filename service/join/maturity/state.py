@@ -30,7 +30,7 @@ class Lag(Record):
     rewards: Annotated[Any, ("<f4", LAGS)]  # fading counts, with a memory that fits each lag
     later: Annotated[Any, ("<f4", LAGS)]  # those that took longer than it
     late_at: Annotated[Any, ("<f8", LAGS)]  # when the last spell of those began
-    recurs: Annotated[Any, ("?", LAGS)]  # whether that followed soon on the one before
+    recurs: Annotated[Any, ("u1", LAGS)]  # whether that followed soon on the one before
     heard_at: float  # of the last reward
     burst_at: float  # of the first in its burst
     pause: float  # before that
