@@ -60,6 +60,16 @@ def has_default_detector(view):
     return not (definition["detector"] or definition["policy"].startswith("glr-klucb"))
 
 
+def allow_for_a_changed_auto(view):
+    """The journal is replayed by today's `auto`, which may plan other weights at other times."""
+    if view["definition"]["mode"] == "bandit" and view["definition"]["policy"] == "auto":
+        for key in ("version", "ts", "weights"):
+            del view["allocation"][key]
+        for estimates in view["estimates"].values():
+            del estimates["weight"]
+            estimates["rate"] = pytest.approx(estimates["rate"], rel=0.01)
+
+
 @pytest.mark.parametrize("ending", ["stopped", "killed"])
 @pytest.mark.parametrize("driver", ["embedded", "kafka"])
 @pytest.mark.parametrize("version", RELEASED_FORMATS)
@@ -75,6 +85,8 @@ def test_released_state_opens_whole(version, driver, ending, services, request):
     for view in filter(has_default_detector, shown["experiments"].values()):
         for estimates in view["estimates"].values():
             del estimates["detectable"]  # `auto` takes over, and has yet to see the traffic
+    for view in shown["experiments"].values() if ending == "killed" else ():
+        allow_for_a_changed_auto(view)
 
     send(server := start())
     assert only_keys_of(shown, shown_by(server)) == shown
