@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks.comparison import closed_loop, coins, daily, detection, regret
+from benchmarks.comparison import ad_serving, closed_loop, coins, daily, detection, regret
 from driftarm.lab.plots import plot_simulation
 from driftarm.lab.simulation.problems import PAPERS
 from driftarm.lab.simulation.simulate import simulate
@@ -19,6 +19,7 @@ TABLES = [
     detection.delay_bound,
     detection.long_streams,
     closed_loop.late_rewards,
+    ad_serving.ad_serving,
     closed_loop.eligible_sets,
     detection.false_alarms,
     regret.clicks,

@@ -14,7 +14,8 @@ from .state import HYPOTHESES, AutoShared, Belief, Constants
 
 _ALLOWANCE = 0.0015  # of all reward so far: what an alarm, its scope or its verdict may cost
 _OUTAGE_ALLOWANCES = 4.0  # the alarm of an outage may cost this many
-_SUSPECT_SHARE = 0.11  # of the traffic, at most, for an arm's alarm or verdict
+_ALARM_SHARE = 0.5  # of the traffic, at most, for finishing an arm's alarm
+_BACKGROUND_SHARE = 0.04  # likewise for its verdict, and for trying an arm that is out
 _REFERENCE_SHARE = 0.25  # of the traffic, at least, for the arms that are wanted as references
 
 
@@ -23,14 +24,15 @@ def plan(policy: PolicyTables, pulls: float) -> float:
     """Set each arm's `planned` share of the next pulls, and return their sum."""
     shared, constants = policy.shared[0], policy.settings[0].constants
     best = _find_leader(policy)
-    lifetime = expected_lifetime(policy)
+    lifetime = _expected_lifetime(policy)
     allowance = _ALLOWANCE * shared.t * best
     others, most = 0.0, 0.0
     for arm in range(len(policy.arms)):
         row, belief = policy.arms[arm], policy.beliefs[arm]
         if row.live and belief.rate < best:
             worth = constants.burst * worth_pulling(constants, shared.auto, belief, best, lifetime)
-            row.planned = min(1.0, max(0.0, worth - row.pending) / pulls)
+            largest = _BACKGROUND_SHARE if outages.is_out(belief.outage) else 1.0
+            row.planned = min(largest, max(0.0, worth - row.pending) / pulls)
             others, most = others + row.planned, max(most, row.planned)
     whole = others
     for arm in range(len(policy.arms)):
@@ -45,7 +47,7 @@ def plan(policy: PolicyTables, pulls: float) -> float:
 
 
 @inlined
-def expected_lifetime(policy: PolicyTables) -> float:
+def _expected_lifetime(policy: PolicyTables) -> float:
     """The trials for which a finding can pay. Among many arms, another soon overtakes it."""
     lifetime = policy.settings[0].constants.lifetime
     return lifetime * beliefs.age(policy) / math.sqrt(policy.shared[0].live)
@@ -107,20 +109,23 @@ def _top_up_suspects(
     for arm in range(len(policy.arms)):
         row, belief = policy.arms[arm], policy.beliefs[arm]
         if row.live and belief.rate < best:
-            wanted = _cheap_request(belief, allowance / (best - belief.rate)) - row.pending
-            missing = max(0.0, whole * min(_SUSPECT_SHARE, wanted / pulls) - row.planned)
+            share = _requested_share(belief, row.pending, pulls, allowance / (best - belief.rate))
+            missing = max(0.0, whole * share - row.planned)
             row.planned += missing
             added += missing
     return added
 
 
 @inlined
-def _cheap_request(belief: Belief, affordable: float) -> float:
-    to_prove = outages.pulls_to_prove(belief.outage)
+def _requested_share(belief: Belief, pending: float, pulls: float, affordable: float) -> float:
+    """An alarm is urgent. A verdict can wait, so that traffic is seen to leave a broken arm."""
+    most = _OUTAGE_ALLOWANCES * affordable if outages.is_out(belief.outage) else affordable
+    to_alarm = max(belief.to_alarm, outages.pulls_to_prove(belief.outage))
     return max(
-        belief.to_alarm if belief.to_alarm < affordable else 0.0,
-        belief.to_verdict if belief.to_verdict < affordable else 0.0,
-        to_prove if to_prove < _OUTAGE_ALLOWANCES * affordable else 0.0,
+        min(_ALARM_SHARE, (to_alarm - pending) / pulls) if to_alarm < most else 0.0,
+        min(_BACKGROUND_SHARE, (belief.to_verdict - pending) / pulls)
+        if belief.to_verdict < affordable
+        else 0.0,
     )
 
 

@@ -11,7 +11,7 @@ from .state import HYPOTHESES, AutoShared, Belief, Outage
 
 _DEPTH = 7.0  # an outage divides the arm's rate by more than this
 _MISSED = 7.0  # the shortfall from which an arm is out
-_PROVEN = 26.0  # the shortfall by which its detector will have alarmed
+_PROVEN = 17.0  # and by when the detector will suspect it
 _PATIENCE = 20_000.0  # trials of all arms, after which the hazard has fallen to a quarter
 _RETURNS = 2.5  # the hazard's integral: all but e^−this of outages end
 

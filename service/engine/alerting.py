@@ -115,9 +115,7 @@ class Alerts:
                 self._monitor.withdraw(arm, is_gone=False)
         return [review.change for review in overturned if not review.alert]
 
-    def pass_time(
-        self, overdue_at: float, final_at: float, now: float, rewarded_at: Any
-    ) -> None:
+    def pass_time(self, overdue_at: float, final_at: float, now: float, rewarded_at: Any) -> None:
         for alert, ts in self.reviews.pass_time(overdue_at, final_at, now, rewarded_at):
             self._publish_verdict(alert, "confirmed", ts)
 

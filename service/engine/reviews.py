@@ -71,7 +71,10 @@ class Reviews(list[Review]):
             # While no arm gets rewards, the whole feed may have stalled.
             if rewarded_at.max() > change.ts:
                 review.overdue_at = min(review.overdue_at, overdue_at)
-            if rewarded_at[change.stream] > change.ts or min(review.until, review.overdue_at) <= now:
+            if (
+                rewarded_at[change.stream] > change.ts
+                or min(review.until, review.overdue_at) <= now
+            ):
                 yield review.alert, review.confirmed_at
                 review.confirmed_at, review.overdue_at = None, math.inf
         self[:] = [review for review in self if review.until > now]

@@ -179,4 +179,6 @@ def _served_at(ts: float, time: float, window: float) -> float:
 @inlined
 def _goes_by_cohort(parts: Parts, number: int) -> bool:
     """Whether the policy gets the trial of this entry through its cohort."""
-    return policy.plans_ahead(parts.bandit.policy) and maturity.went_into_cohort(parts.maturity, number)
+    return policy.plans_ahead(parts.bandit.policy) and maturity.went_into_cohort(
+        parts.maturity, number
+    )

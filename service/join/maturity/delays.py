@@ -157,7 +157,9 @@ def _open_sums(shared: Shared, row: Arm, end: float) -> tuple[float, float]:
     reward, matured = 0.0, 0.0
     for cohort in range(shared.cohorts.count):
         reward += abs(row.reward[cohort])
-        matured += row.exposure[cohort] * share_by(arrived_of(shared, row), shared.ages[cohort], end)
+        matured += row.exposure[cohort] * share_by(
+            arrived_of(shared, row), shared.ages[cohort], end
+        )
     return reward, matured
 
 
