@@ -78,7 +78,8 @@ def _advance(cycle: DailyCycle, arms: Table[ArmDay], hour: int) -> bool:
     cycle.hours += passed if 0 < passed <= 2 * HOURS else 0
     if cycle.hours < HOURS or mix.sum_of(cycle.rewards) < _FEWEST_REWARDS:
         return False
-    _close_day(cycle, mix.allow_for_arms(arms, cycle.trials, cycle.rewards))
+    mix_variance = mix.allow_for_arms(arms, cycle.trials, cycle.rewards)
+    _close_day(cycle, 0.0 if cycle.days else mix_variance)  # later days have a median to lean on
     zero(arms)
     # One day alone is believed only if no stream changed in it.
     moved = (cycle.days > 1 or not cycle.disturbed) and _fit(cycle)
@@ -178,8 +179,12 @@ def _typical(cycle: DailyCycle, wave: int, days: int) -> float:
 
 @kernel
 def _spread(cycle: DailyCycle, wave: int, days: int, typical: float) -> float:
-    """The variance between the days, from their mean deviation, which one odd day moves little."""
-    deviation = 0.0
+    """The variance between the days, from their mean deviation. Of four days or more the oddest is
+    left out, or one outage would wipe out the profile."""
+    deviation, oddest = 0.0, 0.0
     for day in range(days):
         deviation += abs(cycle.waves[wave, day] - typical)
+        oddest = max(oddest, abs(cycle.waves[wave, day] - typical))
+    if days >= 4:
+        deviation, days = deviation - oddest, days - 2  # the rest are the smaller ones
     return math.pi / 2 * (deviation / (days - 0.7)) ** 2 if days > 1 else 0.0

@@ -54,6 +54,7 @@ def open_at(state: StreamState, onset: Mark, window: Window, new_level: float) -
     incident.level, incident.patience = new_level, max(12.0, 3 * window.bins)
     incident.direction = 1 if new_level > noise.means(window)[0] else -1
     incident.leads = incident.follows = False
+    state.to_alarm = 0.0
 
 
 @kernel
@@ -153,8 +154,10 @@ def accept(stream: Stream) -> float:
 def trials_to_verdict(state: StreamState) -> float:
     """A verdict takes about as many fresh trials as the alarm took."""
     incident = state.incident
-    if not incident.direction or incident.verdict != verdicts.UNKNOWN:
+    if not incident.direction:
         return 0.0
+    if incident.verdict != verdicts.UNKNOWN:
+        return max(0.0, incident.check_until - state.now.trials)
     took, fresh = (
         incident.fresh.trials - incident.onset.trials,
         state.now.trials - incident.fresh.trials,

@@ -98,6 +98,7 @@ def test_below_origin(stream: Stream) -> Finding:
 def test_since(stream: Stream, start: Mark) -> Finding:
     """The same, with the bins from `start` up to each mark in place of what is normal."""
     state, best = stream.state, Finding(NONE, 0.0, 0.0)
+    state.to_alarm = 0.0  # the alarm that `test` would want has been raised
     for index in range(MARKS):
         mark = stream.marks[index]
         if marks.is_valid(state, mark) and mark.exposure > start.exposure:

@@ -7,6 +7,7 @@ from .. import verdicts
 from . import incidents, marks, noise, values
 from .state import RECOVERED, AutoTables, StreamState, stream_of
 
+_EVENTS_TO_RECOVER = 30.0
 _FEWEST_EVENTS = 5.0  # that a stream's past must hold, for it to be a reference
 _PAST_FLOOR = 1e-300
 
@@ -83,6 +84,16 @@ def join(auto: AutoTables, index: int, factor: float, leads: bool, ts: float) ->
         state.incident.onset.ts = state.incident.fresh.ts = ts  # its own last row may be days old
     state.incident.follows, state.incident.patience = True, math.inf
     state.incident.verdict = verdicts.CONFIRMED
+
+
+@kernel
+def check_leader(auto: AutoTables) -> None:
+    """A follower has recovered. A bandit may have left the leader, whose own trials must tell."""
+    for state in auto.states:
+        onset = state.incident.onset
+        if state.incident.direction and state.incident.leads:
+            trials = _EVENTS_TO_RECOVER * onset.normal_exposure / max(1.0, onset.normal_total)
+            state.incident.check_until = state.now.trials + trials
 
 
 @kernel

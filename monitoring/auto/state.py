@@ -81,6 +81,7 @@ class Incident(Record):
     level: float  # at the alarm, less the bias of having been picked
     to_confirm: float  # the log likelihood ratio that fresh trials must reach
     patience: float  # calm bins that end it in any case
+    check_until: float  # the stream's trials up to which a leader wants pulls, to see if it is over
 
 
 class Spread(Record):

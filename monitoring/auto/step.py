@@ -159,6 +159,8 @@ def _follow_incident(auto: AutoTables, index: int, ts: float) -> int:
             back = Finding(NONE, noise.score(stream, calm), 0.0)
             incidents.describe(stream, incident.calm, calm, back)
             incidents.drop(stream, RECOVERED)
+            if incident.follows and len(auto.shapes) == 0:
+                sharing.check_leader(auto)
         _release_followers(auto, index)
         return ENDED
     if further.mark != NONE:

@@ -14,8 +14,11 @@ from .state import HYPOTHESES, AutoShared, Belief, Constants
 
 _ALLOWANCE = 0.0015  # of all reward so far: what an alarm, its scope or its verdict may cost
 _OUTAGE_ALLOWANCES = 4.0  # the alarm of an outage may cost this many
-_ALARM_SHARE = 0.5  # of the traffic, at most, for finishing an arm's alarm
-_BACKGROUND_SHARE = 0.04  # likewise for its verdict, and for trying an arm that is out
+_SUSPECT_SHARE = 0.11  # of the traffic, at most, for an arm's alarm or verdict
+_URGENT_SHARE, _PROBING_SHARE = (
+    0.3,
+    0.05,
+)  # likewise for an outage's alarm, and to see if it is over
 _REFERENCE_SHARE = 0.25  # of the traffic, at least, for the arms that are wanted as references
 
 
@@ -31,7 +34,7 @@ def plan(policy: PolicyTables, pulls: float) -> float:
         row, belief = policy.arms[arm], policy.beliefs[arm]
         if row.live and belief.rate < best:
             worth = constants.burst * worth_pulling(constants, shared.auto, belief, best, lifetime)
-            largest = _BACKGROUND_SHARE if outages.is_out(belief.outage) else 1.0
+            largest = _PROBING_SHARE if outages.is_out(belief.outage) else 1.0
             row.planned = min(largest, max(0.0, worth - row.pending) / pulls)
             others, most = others + row.planned, max(most, row.planned)
     whole = others
@@ -118,15 +121,14 @@ def _top_up_suspects(
 
 @inlined
 def _requested_share(belief: Belief, pending: float, pulls: float, affordable: float) -> float:
-    """An alarm is urgent. A verdict can wait, so that traffic is seen to leave a broken arm."""
-    most = _OUTAGE_ALLOWANCES * affordable if outages.is_out(belief.outage) else affordable
-    to_alarm = max(belief.to_alarm, outages.pulls_to_prove(belief.outage))
-    return max(
-        min(_ALARM_SHARE, (to_alarm - pending) / pulls) if to_alarm < most else 0.0,
-        min(_BACKGROUND_SHARE, (belief.to_verdict - pending) / pulls)
-        if belief.to_verdict < affordable
-        else 0.0,
-    )
+    """The alarm of an outage is urgent. After that, traffic should be seen to have left the arm."""
+    to_verdict = (belief.to_verdict - pending) / pulls if belief.to_verdict < affordable else 0.0
+    if not outages.is_out(belief.outage):
+        to_alarm = (belief.to_alarm - pending) / pulls if belief.to_alarm < affordable else 0.0
+        return min(_SUSPECT_SHARE, max(to_alarm, to_verdict))
+    wanted = outages.pulls_to_prove(belief.outage, belief.to_alarm)
+    to_alarm = (wanted - pending) / pulls if wanted < _OUTAGE_ALLOWANCES * affordable else 0.0
+    return max(min(_URGENT_SHARE, to_alarm), min(_PROBING_SHARE, to_verdict))
 
 
 @inlined

@@ -11,7 +11,7 @@ from .state import HYPOTHESES, AutoShared, Belief, Outage
 
 _DEPTH = 7.0  # an outage divides the arm's rate by more than this
 _MISSED = 7.0  # the shortfall from which an arm is out
-_PROVEN = 17.0  # and by when the detector will suspect it
+_SUSPECTED, _PROVEN = 17.0, 30.0  # shortfalls by which the detector should suspect it, and alarm
 _PATIENCE = 20_000.0  # trials of all arms, after which the hazard has fallen to a quarter
 _RETURNS = 2.5  # the hazard's integral: all but e^−this of outages end
 
@@ -51,8 +51,8 @@ def chance_of_return(outage: Outage, start: float, end: float) -> float:
 
 
 @inlined
-def pulls_to_prove(outage: Outage) -> float:
-    """Traffic can leave an arm that is out before its detector so much as suspects it."""
-    if not is_out(outage) or outage.shortfall >= _PROVEN:
-        return 0.0
-    return (_PROVEN - outage.shortfall) * outage.former_n / outage.former_total
+def pulls_to_prove(outage: Outage, to_alarm: float) -> float:
+    """Traffic can leave an arm that is out before its detector so much as suspects it. `to_alarm`
+    is what that asks for."""
+    to_suspect = (_SUSPECTED - outage.shortfall) * outage.former_n / outage.former_total
+    return max(to_alarm, to_suspect) if outage.shortfall < _PROVEN else 0.0

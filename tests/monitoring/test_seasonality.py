@@ -50,3 +50,10 @@ def test_traffic_that_moves_to_a_better_arm_is_no_cycle(shape):
     levels = [seasonality.level_at(cycle, hour * 3600.0) for hour in HOURS]
     assert levels == pytest.approx(shape / shape.mean(), abs=0.07)
     assert cycle.known == (shape is SHAPE)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_outage_leaves_the_profile_as_it_was(seed):
+    rates = 0.02 * np.tile(SHAPE, 8)
+    rates[6 * 24 + 4 : 6 * 24 + 20] = 0
+    assert learnt(rates, seed)[0] == pytest.approx(SHAPE / SHAPE.mean(), abs=0.05)

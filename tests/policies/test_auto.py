@@ -164,7 +164,7 @@ def test_a_broken_leader_is_left_and_named_and_leads_again_once_it_is_mended(day
     runs = [outage(days, gap, seed) for seed in range(10)]
     runs = [(weights, alarm) for weights, alarm in runs if weights[0, 0] > 0.5]
     assert len(runs) >= 4
-    assert all(weights[10:30, 0].mean() < 0.15 for weights, _ in runs)
+    assert all(weights[15:30, 0].mean() < 0.1 for weights, _ in runs)
     assert sum(alarm > 60 for _, alarm in runs) <= 1
     leads = [weights[30:].argmax(axis=1) == 0 for weights, _ in runs]
     assert sum(not lead.any() for lead in leads) <= 1
