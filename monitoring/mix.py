@@ -12,7 +12,7 @@ HOURS = 24
 
 _PRIOR_REWARDS = 16.0  # arms are expected to differ by about a quarter
 _ROUNDS = 30
-_ERROR_SHARE = 0.04  # the variance that the correction adds, as a share of its mean square
+_ERROR_SHARE = 0.1  # the variance that the correction adds, as a share of its mean square
 
 
 class ArmDay(Record):

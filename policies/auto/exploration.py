@@ -12,13 +12,11 @@ from ..state import PolicyTables
 from . import beliefs, outages
 from .state import HYPOTHESES, AutoShared, Belief, Constants
 
-_ALLOWANCE = 0.0015  # of all reward so far: what an alarm, its scope or its verdict may cost
-_OUTAGE_ALLOWANCES = 4.0  # the alarm of an outage may cost this many
+_ALLOWANCE = 0.0015  # of all reward so far: what an alarm or its scope may cost
+_VERDICT_ALLOWANCES, _OUTAGE_ALLOWANCES = 2.0, 4.0  # for a verdict, and for the alarm of an outage
 _SUSPECT_SHARE = 0.11  # of the traffic, at most, for an arm's alarm or verdict
-_URGENT_SHARE, _PROBING_SHARE = (
-    0.3,
-    0.05,
-)  # likewise for an outage's alarm, and to see if it is over
+_URGENT_SHARE = 0.3  # likewise for the alarm of an outage
+_PROBING_SHARE = 0.05  # and to see whether it is over
 _REFERENCE_SHARE = 0.25  # of the traffic, at least, for the arms that are wanted as references
 
 
@@ -122,7 +120,8 @@ def _top_up_suspects(
 @inlined
 def _requested_share(belief: Belief, pending: float, pulls: float, affordable: float) -> float:
     """The alarm of an outage is urgent. After that, traffic should be seen to have left the arm."""
-    to_verdict = (belief.to_verdict - pending) / pulls if belief.to_verdict < affordable else 0.0
+    is_cheap = belief.to_verdict < _VERDICT_ALLOWANCES * affordable
+    to_verdict = (belief.to_verdict - pending) / pulls if is_cheap else 0.0
     if not outages.is_out(belief.outage):
         to_alarm = (belief.to_alarm - pending) / pulls if belief.to_alarm < affordable else 0.0
         return min(_SUSPECT_SHARE, max(to_alarm, to_verdict))

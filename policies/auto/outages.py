@@ -10,8 +10,9 @@ from ...kernels.jit import inlined
 from .state import HYPOTHESES, AutoShared, Belief, Outage
 
 _DEPTH = 7.0  # an outage divides the arm's rate by more than this
+_ONSET_DEPTH = 1.6  # the same, over the period in which it begins
 _MISSED = 7.0  # the shortfall from which an arm is out
-_SUSPECTED, _PROVEN = 17.0, 30.0  # shortfalls by which the detector should suspect it, and alarm
+_SUSPECTED, _PROVEN = 17.0, 50.0  # shortfalls by which the detector should suspect it, and alarm
 _PATIENCE = 20_000.0  # trials of all arms, after which the hazard has fallen to a quarter
 _RETURNS = 2.5  # the hazard's integral: all but e^−this of outages end
 
@@ -23,9 +24,11 @@ def forget(outage: Outage) -> None:
 
 @inlined
 def note_trials(auto: AutoShared, outage: Outage, total: float, n: float) -> None:
-    """A CUSUM of the rewards that the former rate would have brought."""
+    """A CUSUM of the rewards that the former rate would have brought. An outage may begin
+    within a long period, whose rewards are then from before it."""
     due = n * outage.former_total / (auto.prior_n + outage.former_n)
-    outage.shortfall = max(0.0, outage.shortfall + due - _DEPTH * total)
+    depth = _ONSET_DEPTH if due > 2 * _MISSED and not is_out(outage) else _DEPTH
+    outage.shortfall = max(0.0, outage.shortfall + due - depth * total)
 
 
 @inlined
