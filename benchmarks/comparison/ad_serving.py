@@ -42,8 +42,8 @@ def ad_serving(runs=100):
     yield ["Case", "Expectation", "Met in"]
     expectations = ("under 10% after 30 minutes", "named within an hour", "leads within 6 hours")
     with ProcessPoolExecutor() as pool:
-        for window in ("10m", "24h", "7d"):
-            met = list(filter(None, pool.map(outage, range(runs // 2), [window] * runs)))
+        for window in ("24h", "7d"):
+            met = list(filter(None, pool.map(outage, range(40), [window] * runs)))
             for expectation, count in zip(expectations, np.sum(met, axis=0), strict=True):
                 yield [f"Outage, window {window}", expectation, f"{count} of {len(met)}"]
         leads = sum(pool.map(slow_arm_leads, range(runs)))

@@ -32,7 +32,7 @@ def next_tick(join: Join, learner: Learner, timing: Timing) -> float:
     """The earliest `until` at which a tick changes something."""
     closes, expires = join.deadlines(timing, wait := learner.wait)
     if learner.maturity:
-        closes = min(closes, learner.maturity.next_fit)
+        closes = min(closes, learner.maturity.next_fit if join.watermark.is_live else math.inf)
         if learner.monitor.is_attributing:
             closes = min(closes, join.observed_at + wait + learner.monitor.idle_timeout)
     return join.watermark.next_tick(
@@ -47,7 +47,7 @@ def reject_unmatched(early: EarlyReward, why: str, learner: Learner, out: list[O
 
 def _count(join: Join, learner: Learner, watermark: float) -> None:
     while learner.maturity:
-        now = join.watermark.reached
+        now = join.watermark.present
         actions, arm, ts = _count_due.run(learner.parts, join.tables, watermark, now)
         if not actions:
             break

@@ -222,12 +222,12 @@ class Learner:
 
     @property
     def now(self) -> float:
-        """When the monitor saw its last trial."""
-        return self.latest_ts + self.wait
+        """The experiment's event time."""
+        return self.maturity.now if self.maturity else self.latest_ts
 
     @property
     def latest_ts(self) -> float:
-        """Of that trial."""
+        """Of the last trial that the monitor has seen."""
         return float(self.traffic["ts"][0])
 
     def _outdates(self, old: Algorithms) -> bool:

@@ -162,6 +162,16 @@ class Watermark(Struct, gc=False):
         return min(self.reached, max(self.rewards_reached, self.reached - timing.lateness))
 
     @property
+    def is_live(self) -> bool:
+        """Whether the events are about as old as their arrival says."""
+        return self.offset > -_CLOCK_ERROR
+
+    @property
+    def present(self) -> float:
+        """The event time that waits for no rewards. A pause in old events does not move it."""
+        return max(0.0, self.reached if self.is_live else min(self.reached, self.latest)) // 1
+
+    @property
     def expiry_time(self) -> float:
         """The time by which the allowed lateness runs out, and ids are forgotten."""
         if before := self.before_jump:

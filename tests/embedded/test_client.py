@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -71,3 +72,14 @@ def test_list_show_apply_and_reset(services):
     assert_clear_failure(run("reset", "plain", "--arm", "z"), "no arm 'z'")
     server.kill()
     assert_clear_failure(run("list"), "no driftarm service answers")
+
+
+def test_show_has_the_figures_so_far_and_the_delays(services):
+    server = services.start(config=CONFIG.replace('"3s"', '"1d"')).ready()
+    for n in range(0, 3000, 30):
+        event = {"experiment": "joined", "ts": 1_700_000_000 + n}
+        server.send(event | {"type": "exposure", "id": n, "arm": "b"})
+        if n >= 300:
+            server.send(event | {"choice": n - 300, "reward": 1})
+    shown = " ".join(driftarm("show", "joined", "--url", server.url).stdout.split())
+    assert re.search(r"window to close: 100\..* a 0 0 - - - b 100 90 [45]\.\d+m ", shown), shown

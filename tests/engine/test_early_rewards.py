@@ -257,3 +257,27 @@ def test_a_longer_window_shows_the_delays_that_the_short_one_hid():
     server.send({"type": "configure", "reward_window": "24h", "ts": T0 + server.now})
     server.run(DAY)
     assert server.status.delays.p50 == pytest.approx(30 * MINUTE, rel=0.2)
+
+
+def test_weights_that_waited_for_a_tick_have_the_present_time():
+    rig = Rig(arms=list(range(200)), reward_window="1d")
+    rig.clock = T0
+    rig.send(*(shown(n, 0, str(n % 200)) for n in range(4000)))
+    rig.send(*(click(n, 0) for n in range(0, 4000, 50)))
+    rig.idle(15)
+    assert rig.all("allocation")[-1]["ts"] == pytest.approx(T0, abs=20)
+
+
+def test_pauses_between_batches_of_old_events_change_no_allocation():
+    def run(pause):
+        rig, random = Rig(arms=["a", "b", "c"], reward_window="1d"), np.random.default_rng(0)
+        rig.clock = T0 + 10**7
+        for hour in range(8):
+            ids = range(300 * hour, 300 * hour + 300)
+            rig.send(*(shown(n, hour * HOUR, "abc"[n % 3]) for n in ids))
+            rig.send(*(click(n, hour * HOUR) for n in ids if random.random() < 0.1 + n % 3 / 10))
+            rig.idle(pause)
+        return rig.all("allocation")
+
+    assert len(run(0)) > 5
+    assert run(30) == run(0)

@@ -78,6 +78,10 @@ class Maturity:
         return _wait.run(self.tables, window)
 
     @property
+    def now(self) -> float:
+        return float(self.tables.shared["now"][0])
+
+    @property
     def next_fit(self) -> float:
         return _next_fit.run(self.tables)
 

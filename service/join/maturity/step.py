@@ -77,8 +77,9 @@ def pass_time(maturity: MaturityTables, now: float, window: float) -> int:
     """The delays are fitted again after some new rewards, and at ever longer intervals of
     time. Only the second is worth new weights, since rewards call for those themselves."""
     shared = maturity.shared[0]
-    shared.now = max(shared.now, now)
-    is_due = shared.now >= next_fit(maturity)
+    if now <= shared.now:
+        return NOTHING
+    shared.now, is_due = now, now >= next_fit(maturity)
     if not (is_due or shared.unfitted > max(min(shared.rewards / 32, 64), len(maturity.arms) / 8)):
         return NOTHING
     if is_due:
