@@ -80,10 +80,8 @@ def one_run(mode, per_day, seed):
     }
 
 
-def time_of_day(runs=100):
-    for number, (mode, per_day) in enumerate(
-        (m, n) for m in ("monitor", "bandit") for n in (10**5, 10**6)
-    ):
+def time_of_day(runs=50, per_day=100_000):
+    for number, mode in enumerate(("monitor", "bandit")):
         met = Counter()
         with ThreadPoolExecutor(2) as pool:
             for outcome in pool.map(one_run, [mode] * runs, [per_day] * runs, range(runs)):
