@@ -56,7 +56,9 @@ def show(name: Name, url: Url = _LOCAL, token: Token = None, json: Json = False)
     )
     print_table(("arm", "trials", "reward", "rate now", "share", "last change"), rows)
     if view["waiting"]:
-        _show_open_windows(view)
+        print(f"\nChoices that wait for their window to close: {view['waiting']:,}.")
+        if view["delays"]:  # an experiment that an error has stopped has none
+            _show_so_far(view)
     if lift := view["lift"]:
         low, high = lift["interval"]
         print(
@@ -70,10 +72,10 @@ def show(name: Name, url: Url = _LOCAL, token: Token = None, json: Json = False)
     return None
 
 
-def _show_open_windows(view: dict[str, Any]) -> None:
+def _show_so_far(view: dict[str, Any]) -> None:
     from .output import print_table
 
-    print(f"\nChoices that wait for their window to close: {view['waiting']:,}. With those:")
+    print("With those:")
     delays = view["delays"]["arms"]
     rows = (
         [
