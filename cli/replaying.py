@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     from ..lab.tables.samples import Reading
     from ..service.engine.definition import Definition
 
-_DEFAULT_COLUMNS = {"stream": ["arm"], "time": ["ts", "timestamp"], "trials": ["trials"]}
+_DEFAULT_COLUMNS = {
+    "stream": ["arm"],
+    "time": ["ts", "timestamp"],
+    "trials": ["trials"],
+    "unit": ["unit", "user", "user_id"],
+}
 
 
 def replay(
@@ -24,20 +29,31 @@ def replay(
     time: Time = None,
     trials: Trials = None,
     rates: Rates = None,
+    unit: Annotated[str | None, Option(help="A table's column of users.")] = None,
+    metric: Annotated[
+        list[str] | None, Option(help="A table's column of a further metric.")
+    ] = None,
+    control: Annotated[str | None, Option(help="The arm of a table to compare with.")] = None,
     experiment: Annotated[str | None, Option(help="The experiment that a table feeds.")] = None,
     decimal: Decimal = None,
     date_order: DateOrder = None,
 ) -> None:
-    """Run a file through the engine, and print its records and totals."""
+    """Run a file through the engine, and print its records, totals and results."""
     from ..service.config import read_config
 
     definitions = read_config(config)
-    if arm or reward or time or trials or file.suffix.lower() in (".csv", ".tsv", ".parquet"):
+    is_table = file.suffix.lower() in (".csv", ".tsv", ".parquet")
+    if is_table or any((arm, reward, time, trials, unit, metric, control)):
+        from ..lab.tables.events import experiment_for
         from ..lab.tables.samples import Reading
 
+        name, definition = experiment_for(definitions, experiment)
         wanted = {"value": reward or "reward", "stream": arm, "time": time, "trials": trials}
-        reading = Reading(wanted, _DEFAULT_COLUMNS, rates, decimal, date_order, any_trials=True)
-        _replay_table(file, reading, definitions, experiment)
+        metrics = dict.fromkeys(definition.metrics if definition else (), False)
+        metrics |= dict.fromkeys(metric or (), True)
+        spelling = (rates, decimal, date_order)
+        reading = Reading(wanted | {"unit": unit}, _DEFAULT_COLUMNS, *spelling, True, metrics)
+        _replay_table(file, reading, name, definition, control)
     else:
         _replay_events(file, definitions)
 
@@ -53,20 +69,21 @@ def _replay_events(file: Path, definitions: dict[str, "Definition"]) -> None:
 
 
 def _replay_table(
-    file: Path, reading: "Reading", definitions: dict[str, "Definition"], experiment: str | None
+    file: Path, reading: "Reading", name: str, given: "Definition | None", control: str | None
 ) -> None:
     from ..lab.replay import replay
-    from ..lab.tables.events import events_of, experiment_for, time_advice
+    from ..lab.tables.events import advice, events_of, fit_definition, has_fixed_shares
     from .output import progress, say
     from .reading import table_samples
 
     with table_samples(file, reading) as samples:
-        name, definition = experiment_for(samples, definitions, experiment)
-    for hint in time_advice(samples):
+        definition = fit_definition(samples, given, control)
+    for hint in advice(samples, definition):
         say(hint)
+    is_fixed = definition.control_arm is not None and has_fixed_shares(samples)
     with progress(printing=True) as bar:
-        batches = bar.track(events_of(samples, name), description="Replaying")
-        _print(replay(batches, {name: definition}))
+        batches = bar.track(events_of(samples, name, definition), description="Replaying")
+        _print(replay(batches, {name: definition}, is_fixed))
 
 
 def _print(outputs: Iterable[list[Any]]) -> None:

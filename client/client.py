@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any, Self
+from urllib.parse import quote
 
 import httpx
 from msgspec import json
@@ -61,16 +62,46 @@ class Client:
         self._enqueue(exposure_of(choice))
         return choice
 
-    def reward(self, choice: Choice, reward: float = 1) -> None:
-        """With a `reward_window`, report only the clicks. Without one, report the zeros too."""
+    def reward(
+        self,
+        choice: Choice,
+        reward: float = 1,
+        *,
+        metric: str | None = None,
+        id: str | int | None = None,
+    ) -> None:
+        """With a `reward_window`, report only the clicks. Without one, report the zeros too. A
+        further `metric` needs no zeros, and its rewards with the same `id` count once."""
         if not isinstance(choice, Choice):
             event = '{"experiment": ..., "choice": id, "reward": 1}'
             raise TypeError(f"reward takes a Choice; with only its id, use send({event})")
         event = {"experiment": choice.experiment, "reward": float(reward)}
-        if self._chooser(choice.experiment).allocation.reward_window:
+        if metric not in (None, "reward"):
+            self.send(event | {"choice": choice.id} | _given(metric=metric, id=id))
+        elif self._chooser(choice.experiment).allocation.reward_window:
             self.send(event | {"choice": choice.id})
         else:
-            self.send(event | {"arm": choice.arm, "id": choice.id, "holdout": choice.holdout})
+            trial = {"arm": choice.arm, "id": choice.id, "holdout": choice.holdout}
+            self.send(event | trial | _given(unit=choice.unit))
+
+    def reward_unit(
+        self,
+        experiment: str,
+        unit: str | int,
+        reward: float = 1,
+        *,
+        metric: str | None = None,
+        id: str | int | None = None,
+    ) -> None:
+        """For the arm that the unit was last given. Rewards with the same `id` count once."""
+        event = {"experiment": experiment, "unit": unit, "reward": float(reward)}
+        self.send(event | _given(metric=metric, id=id))
+
+    def results(self, experiment: str) -> dict[str, dict[str, dict[str, Any]]] | None:
+        """Each arm's effect against the control, by metric and arm. It asks the service, and
+        raises an `httpx.HTTPError` if that fails."""
+        reply = self._start().get(f"/v1/experiments/{quote(experiment, safe='')}")
+        return reply.raise_for_status().json()["results"]
 
     def send(self, event: dict[str, Any]) -> None:
         """Any event, such as a click of which only the choice's id is known."""
@@ -143,3 +174,7 @@ class Client:
             chooser = self._weights.fetch(self._start(), experiment)
             self._start()
         return chooser
+
+
+def _given(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}

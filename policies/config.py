@@ -7,7 +7,7 @@ from typing import Any
 from ..detectors import Detector
 from ..kernels.tables import one_row
 from .auto.state import Constants
-from .published.state import GLOBAL_RESTART, LOCAL_RESTART, Tuning
+from .published.state import EQUAL, GLOBAL_RESTART, LOCAL_RESTART, Tuning
 from .state import Settings
 
 AUTO_CONSTANTS = {name: getattr(Constants, name) for name in Constants.dtype.names or ()}
@@ -37,6 +37,10 @@ class PolicyConfig:
             "constants": one_row(Constants, self.constants),
         }
         return one_row(Settings, {"is_auto": self.is_auto, **parts})
+
+    @property
+    def is_uniform(self) -> bool:
+        return self.tuning.get("index") == EQUAL
 
     @property
     def restarts_all(self) -> bool:

@@ -6,7 +6,8 @@ from .state import PolicyTables
 
 @kernel
 def adjust(policy: PolicyTables, floor: float, even: bool) -> int:
-    """Raise the planned weights to `floor`, or make them `even`. Returns the best arm."""
+    """Raise the planned weights to `floor`, or make them `even`. Returns the best arm, or -1
+    if that has had no reward."""
     live = policy.shared[0].live
     floor = 1 / live if even else floor
     _give_new_arms_even_shares(policy)
@@ -17,7 +18,8 @@ def adjust(policy: PolicyTables, floor: float, even: bool) -> int:
         if row.live:
             above = (row.weight - floor) / spare if row.weight > floor else 0.0
             row.weight = floor + max(0.0, 1 - floor * live) * above
-    return _best_arm(policy)
+    best = _best_arm(policy)
+    return best if policy.arms[best].total > 0 else -1
 
 
 @kernel

@@ -33,7 +33,12 @@ def _define(path: Path, name: str, keys: Any) -> Definition:
         )
     try:
         check_name("experiment", name)
-        return define(lower_keys(keys))
+        keys = lower_keys(keys)
+        if isinstance(metrics := keys.get("metrics"), dict):
+            keys["metrics"] = {
+                n: lower_keys(m) if type(m) is dict else m for n, m in metrics.items()
+            }
+        return define(keys)
     except (Refusal, ValueError) as error:
         raise UserError(f"{path}: [experiments.{name}]: {error}") from None
 

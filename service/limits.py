@@ -13,6 +13,8 @@ RETIRED_ARMS = 1_000
 EXPERIMENTS = 100_000  # in one engine: an embedded server, or one partition
 WAITING = 20_000_000  # choices and rewards in one experiment's open windows
 REMEMBERED_IDS = 10_000_000  # in one experiment, beside those that wait
+METRICS = 20  # of one experiment, beside its main reward
+UNITS = 5_000_000  # in each of an experiment's logs of them
 QUEUED_BYTES = 64 * 1024 * 1024  # of HTTP requests in progress
 
 HOUR = 3600.0

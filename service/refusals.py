@@ -10,6 +10,7 @@ Cause = Literal[
     "limit",
     "unknown_experiment",
     "unknown_arm",
+    "unknown_metric",
     "out_of_range",
     "wrong_form",
     "bad_definition",

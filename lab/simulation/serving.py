@@ -20,7 +20,7 @@ from ...service.join import windows
 from ...service.join.join import Join
 from ...service.join.maturity.maturity import NO_MATURITY, Maturity
 from ...service.join.windows import JoinTables
-from ...service.results.lift import Holdout
+from ...service.results.comparison import NO_COMPARISON
 from ...service.results.totals import Totals
 from . import counts_thompson, requests
 from .counts_thompson import Counts
@@ -81,7 +81,7 @@ def _parts(tables: bandit.Bandit, arms: int, window: float) -> Pinned[Parts]:
     totals.grow(arms)
     maturity.grow(arms)
     terms = Terms.of(_ZERO_TO_ONE, _ZERO_TO_ONE, _ZERO_TO_ONE, window)
-    own = (table(Traffic, 1), totals.table, Holdout(None).table)
+    own = (table(Traffic, 1), totals.table, NO_COMPARISON, NO_COMPARISON)
     parts = Parts(terms, *own, maturity.tables if window else NO_MATURITY, tables)
     return Pinned.of(parts, counting.pin)
 
@@ -156,7 +156,7 @@ def _feed_promptly(world: World, run: Run, pinned: Pinned[Parts], notes: Notes, 
         _plan(run, pinned)
     for served in range(t + 1 - batch, t + 1 if (t + 1) % batch == 0 else 0):
         pull = steps[served % len(steps)].pull
-        actions = counting.count(pinned, pull.arm, pull.reward, 1.0, _START + pull.ts, False)
+        actions = counting.count(pinned, pull.arm, pull.reward, 1.0, _START + pull.ts, False, 0, 0)
         _act(world, run, pinned, notes, (actions, pull.arm, t))
 
 
@@ -166,7 +166,7 @@ def _feed_window(
 ) -> None:
     steps, window, pull = run.steps, unpin(pinned).terms.window, run.steps[t % len(run.steps)].pull
     now = _START + pull.ts
-    actions = windowed.count_served(pinned, join, t, now, now, pull.arm, 0.0, 0, False)
+    actions = windowed.count_served(pinned, join, t, now, now, pull.arm, 0.0, 0, False, 0, 0)
     _act(world, run, pinned, notes, (actions, pull.arm, t))
     while requests.has_reward(steps, t):
         due = requests.next_reward(steps, t)

@@ -1,6 +1,7 @@
-"""A table's rows as reward events."""
+"""A table's rows as events, and the experiment that they feed."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from msgspec import json
@@ -8,50 +9,103 @@ from msgspec import json
 from ...service.engine.definition import Definition, define
 from ...service.engine.records import Batch
 from ...service.errors import UserError
+from ...service.refusals import Refusal
 from .samples import Samples
 
 _ROWS = 20_000
 _YEAR_1973 = 1e8
+_MOST_ARMS_OF_A_TEST = 20  # a table with more is taken for a monitor's, unless an option says not
+_SLICES = 20  # of time, between which the arms' shares are compared
 
 
 def experiment_for(
-    samples: Samples, definitions: dict[str, Definition], name: str | None
-) -> tuple[str, Definition]:
-    """The one that the table feeds: a monitor, unless some are defined."""
+    definitions: dict[str, Definition], name: str | None
+) -> tuple[str, Definition | None]:
+    """The one that a table feeds. With no definitions it is a monitor, yet to be defined."""
     if not definitions:
-        return name or "table", define({"mode": "monitor"})
+        return name or "table", None
     name = name or (next(iter(definitions)) if len(definitions) == 1 else "")
     if name not in definitions:
         raise UserError(f"pass --experiment with one of: {', '.join(definitions)}")
+    return name, definitions[name]
+
+
+def fit_definition(samples: Samples, given: Definition | None, control: str | None) -> Definition:
     # Each row holds its outcome, so there is nothing to wait for.
-    return name, definitions[name].changed({"reward_window": None})
+    keys: dict[str, Any] = given.model_dump() | {"reward_window": None} if given else {}
+    keys["metrics"] = {name: {} for name in samples.metrics} | keys.get("metrics", {})
+    if not given:
+        keys["mode"] = "monitor"
+        if control or samples.metrics or 2 <= len(samples.names) <= _MOST_ARMS_OF_A_TEST:
+            first_rows = np.sort(np.unique(samples.streams, return_index=True)[1])
+            arms = keys["arms"] = [samples.names[arm] for arm in samples.streams[first_rows]]
+            keys["control"] = next((arm for arm in arms if arm.lower() == "control"), arms[0])
+    if keys.get("split") and not has_fixed_shares(samples):
+        keys["split"] = None
+    try:
+        return define(keys | {"control": control} if control else keys)
+    except Refusal as refusal:
+        raise UserError(refusal.reason) from None
 
 
-def time_advice(samples: Samples) -> Iterator[str]:
+def has_fixed_shares(samples: Samples) -> bool:
+    """Whether the arms' shares are the same at all times, up to chance."""
+    if samples.times is None or len(samples.names) < 2:
+        return True
+    rows = len(samples.rows)
+    first_rows = np.searchsorted(samples.times, samples.times)  # equal times stay together
+    cells = first_rows * _SLICES // rows * len(samples.names) + samples.streams
+    counts = np.bincount(cells, samples.trials, _SLICES * len(samples.names)).reshape(_SLICES, -1)
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    if not counts.size:
+        return True
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    scatter, freedom = (
+        ((counts - expected) ** 2 / expected).sum(),
+        np.prod(np.add(counts.shape, -1)),
+    )
+    if samples.units is not None and samples.units.any():  # a unit's visits go together
+        visits = np.unique(samples.units[samples.units > 0], return_counts=True)[1]
+        scatter /= (visits**2).sum() / visits.sum()
+    # A chi-squared passes this bound with a chance below e⁻⁷ (Laurent and Massart).
+    return bool(scatter <= freedom + 2 * np.sqrt(7 * freedom) + 14)
+
+
+def advice(samples: Samples, definition: Definition) -> Iterator[str]:
     if samples.times is not None and samples.times[-1] < _YEAR_1973:
         column = samples.table.columns["time"]
         yield f"The numbers in {column!r} are taken as epoch seconds; write dates as 2024-01-31."
+    if missing := [name for name in definition.metrics if name not in samples.metrics]:
+        yield f"The table has no column for the metric {missing[0]!r}, which so counts as 0."
 
 
-def events_of(samples: Samples, experiment: str) -> Iterator[Batch]:
+def events_of(samples: Samples, experiment: str, definition: Definition) -> Iterator[Batch]:
     count, encode = len(samples.rows), json.Encoder().encode
     trials = np.ones(count) if samples.trials is None else samples.trials
     times = np.zeros(count) if samples.times is None else samples.times
+    units = np.zeros(count, int) if samples.units is None else samples.units
+    # Further metrics are credited to exposures, and the split is checked on them.
+    is_exposed = (samples.metrics or definition.split) and (trials == 1).all()
+    if samples.metrics and not is_exposed:
+        raise UserError("further metrics need a row for each trial, since sums hide their variance")
+    columns = (samples.rows + 1, samples.streams, samples.values, trials, times, units)
     for start in range(0, count, _ROWS):
-        part = slice(start, start + _ROWS)
-        columns = (
-            column[part].tolist() for column in (samples.streams, samples.values, trials, times)
+        parts = (
+            each[start : start + _ROWS].tolist() for each in (*columns, *samples.metrics.values())
         )
-        events = [
-            encode(
-                {
-                    "experiment": experiment,
-                    "arm": samples.names[arm],
-                    "reward": x,
-                    "trials": n,
-                    "ts": ts,
-                }
-            )
-            for arm, x, n, ts in zip(*columns, strict=True)
-        ]
-        yield Batch(events, None, (samples.rows[part] + 1).tolist(), "row")
+        events, rows = [], []
+        for row, arm, reward, n, ts, unit, *further in zip(*parts, strict=True):
+            trial = {"experiment": experiment, "arm": samples.names[arm], "ts": ts}
+            if unit:
+                trial["unit"] = unit
+            if is_exposed:
+                events.append(encode(trial | {"type": "exposure", "id": row}))
+                for metric, value in zip(samples.metrics, further, strict=True):
+                    if value:
+                        credit = {"choice": row, "metric": metric, "reward": value}
+                        events.append(encode(trial | credit))
+                rows += [row] * (len(events) - len(rows))
+            trial["reward"], trial["trials"] = reward, n
+            events.append(encode(trial))
+            rows.append(row)
+        yield Batch(events, None, rows, "row")

@@ -1,6 +1,6 @@
 """A table's rows as observations in the order of time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -15,7 +15,8 @@ from .files import TableFile
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read a table. The roles of columns are `value`, `trials`, `time` and `stream`."""
+    """How to read a table. The roles of columns are `value`, `trials`, `time`, `stream` and
+    `unit`."""
 
     wanted: dict[str, str | None]  # by role
     defaults: dict[str, list[str]]  # names that are taken if the table has them
@@ -24,6 +25,7 @@ class Reading:
     date_order: str | None = None
 
     any_trials: bool = False  # whether trials may be fractions, and rows of none are kept
+    metrics: dict[str, bool] = field(default_factory=dict)  # columns, and whether each must exist
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Samples:
     streams: np.ndarray  # indexes into `names`
     names: list[str]
     skipped: int
+    units: np.ndarray | None  # a number for each, and 0 where the cell is empty
+    metrics: dict[str, np.ndarray]  # by name; an empty cell is 0
 
     def outside(self, low: float, high: float) -> np.ndarray:
         trials = 1 if self.trials is None else self.trials
@@ -57,13 +61,23 @@ class Samples:
 
 
 def read_samples(path: Path, name: str, reading: Reading) -> Samples:
-    """A row with an empty cell in a column that is read is skipped."""
+    """A row with an empty cell in a column that is read is skipped, unless that is a unit or a
+    further metric."""
     table = TableFile(path, name)
-    table.load(
-        {role: column for role, column in reading.wanted.items() if column}, reading.defaults
-    )
+    metrics = {f"metric{place}": metric for place, metric in enumerate(reading.metrics)}
+    wanted = reading.wanted | {
+        role: each for role, each in metrics.items() if reading.metrics[each]
+    }
+    defaults = reading.defaults | {role: [each] for role, each in metrics.items()}
+    table.load({role: column for role, column in wanted.items() if column}, defaults)
     numeric = table.columns.keys() & {"value", "trials"}
     fields = {role: cells.numbers(table, role, reading.decimal) for role in sorted(numeric)}
+    for role in sorted(table.columns.keys() & metrics.keys()):
+        fields[role] = f"coalesce({cells.numbers(table, role, reading.decimal)}, 0)"
+    if "unit" in table.columns:  # 53 bits, which a double holds
+        fields["unit"] = (
+            f"if({cells.text('unit')} <> '', 1 + (hash({cells.text('unit')}) >> 11), 0)"
+        )
     if "time" in table.columns:
         fields["time"] = cells.times(table, "time", reading.date_order)
     names = [table.columns["value"]]
@@ -107,6 +121,8 @@ def read_samples(path: Path, name: str, reading: Reading) -> Samples:
         streams,
         names,
         skipped,
+        picked["unit"].astype(np.int64) if "unit" in picked else None,
+        {metric: picked[role] for role, metric in metrics.items() if role in picked},
     )
 
 

@@ -5,6 +5,7 @@ from ...kernels.jit import Direct
 from ...monitoring.monitor import Change, Ending, Notice
 from ...monitoring.step import ENDED
 from ...policies import bandit
+from ..join.join import Join
 from . import counting
 from .learner import Learner
 from .reviews import Review
@@ -16,9 +17,15 @@ _ARMS_PER_CALL = 20
 _conclude = Direct(bandit.conclude)
 
 
-def act(learner: Learner, actions: int, arm: int, ts: float, uncounted: int = 0) -> None:
+def act(
+    learner: Learner, join: Join | None, actions: int, arm: int, ts: float, uncounted: int = 0
+) -> None:
     """Do what a kernel has asked for, after a trial of this arm. The monitor has seen `uncounted`
     trials of it that are not in the totals yet."""
+    if actions & counting.ROOM:
+        learner.make_room(join)
+        if not (actions := actions & ~counting.ROOM):
+            return
     if actions & counting.ALARM:
         learner.truths.note_alarm(arm, learner.totals.trials[arm] + uncounted)
     news = actions // counting.NEWS

@@ -1,6 +1,7 @@
 """Publishing alerts, their verdicts, and the ends of their incidents."""
 
-from typing import Any, get_args
+from dataclasses import replace
+from typing import Any, NamedTuple, get_args
 
 from ...detectors import Alarm
 from ...detectors.interface import Detection
@@ -12,6 +13,18 @@ from .status import SAMPLE_BUCKETS, SECOND_BUCKETS, Counts
 
 KINDS = get_args(Kind)
 Incident = tuple[str, int | None]  # its kind, and its stream or None for all
+
+
+class Finding(NamedTuple):
+    """What a check of a test has found in an arm."""
+
+    expected: float
+    observed: float
+    statistic: float
+    threshold: float
+    since: float  # the time of the first of its trials
+    trials: float
+    metric: str | None
 
 
 class Alerts:
@@ -63,6 +76,17 @@ class Alerts:
         self._publish(notice.kind, arm, notice.alarm, scale, ts, [])
         self.open[notice.kind, notice.stream] = self.number
         self._publish_verdict(self.number, "confirmed", ts)
+
+    def publish_finding(self, kind: Kind, arm: str, found: Finding, ts: float) -> int:
+        """It is confirmed at once. Returns its number, with which the caller resolves it."""
+        figures = (found.expected, found.observed, found.statistic, found.threshold)
+        alarm = Alarm(int(found.trials), 0, *figures)
+        self._append(kind, arm, alarm, ts, min(ts, found.since), [], found.metric)
+        self._publish_verdict(self.number, "confirmed", ts)
+        return self.number
+
+    def resolve(self, number: int, how: str, ts: float) -> None:
+        self._out.append(Resolved(self._experiment, self._id(number), how, ts))  # pyright: ignore
 
     def end_incident(self, ending: Ending, ts: float) -> bool:
         """True if it had an alert."""
@@ -129,6 +153,20 @@ class Alerts:
         reset: list[str],
     ) -> Alert:
         alarm, (low, high) = Alarm.of(found), scale
+        before, after = (low + (high - low) * mean for mean in (alarm.before, alarm.after))
+        alarm = replace(alarm, before=before, after=after)
+        return self._append(kind, arm, alarm, ts, found.change_ts, reset)
+
+    def _append(
+        self,
+        kind: str,
+        arm: str | None,
+        alarm: Alarm,
+        ts: float,
+        change_ts: float,
+        reset: list[str],
+        metric: str | None = None,
+    ) -> Alert:
         self.number += 1
         alert = Alert(
             experiment=self._experiment,
@@ -137,14 +175,15 @@ class Alerts:
             arm=arm,
             scope="all" if arm is None else "arm",
             direction="up" if alarm.after > alarm.before else "down",
-            before=low + (high - low) * alarm.before,
-            after=low + (high - low) * alarm.after,
+            before=alarm.before,
+            after=alarm.after,
             ts=ts,
-            change_ts=found.change_ts,
+            change_ts=change_ts,
             delay_samples=alarm.at - alarm.change,
             statistic=alarm.statistic,
             threshold=alarm.threshold,
             reset=reset,
+            metric=metric,
         )
         self._out.append(alert)
         self._counts.add(f"alerts/{alert.scope}/{alert.direction}")
@@ -152,7 +191,7 @@ class Alerts:
 
     def _resolve(self, incident: Incident, how: str, ts: float) -> bool:
         if number := self.open.pop(incident, 0):
-            self._out.append(Resolved(self._experiment, self._id(number), how, ts))  # pyright: ignore
+            self.resolve(number, how, ts)
         return bool(number)
 
     def _publish_verdict(self, number: int, verdict: str, ts: float) -> None:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ...client.allocation import Allocation, Chooser
 from .definition import Definition
+from .ramps import reslice
 from .records import Deleted, Output
 
 # A `configure` or `reset` of a few bytes gives an allocation of all arms. Once those in a row have
@@ -22,7 +23,16 @@ class Burst(Struct, gc=False):
 
 
 class Allocations:
-    __slots__ = ("_experiment", "_is_rationed", "_out", "_terms", "burst", "chooser", "version")
+    __slots__ = (
+        "_experiment",
+        "_has_split",
+        "_is_rationed",
+        "_out",
+        "_terms",
+        "burst",
+        "chooser",
+        "version",
+    )
 
     def __init__(
         self, experiment: str, out: list[Output], version: int, latest: Allocation | None = None
@@ -35,6 +45,11 @@ class Allocations:
     def follow(self, definition: Definition) -> None:
         own_salt = salt(self._experiment, definition)
         self._terms = (own_salt, definition.holdout, definition.reward_window)
+        self._has_split = definition.split is not None
+
+    @property
+    def latest(self) -> Allocation | None:
+        return self.chooser and self.chooser.allocation
 
     @contextmanager
     def rationed(self) -> Iterator[None]:
@@ -50,8 +65,10 @@ class Allocations:
     ) -> None:
         """Unless nothing has changed."""
         name, version = self._experiment, self.version + 1
-        new = Allocation(name, version, recommended, weights, *self._terms, ts, ranking)
-        last, burst = self.chooser and self.chooser.allocation, self.burst
+        last, burst, ramp = self.latest, self.burst, None
+        if self._has_split and last and last.salt == self._terms[0]:
+            ramp = reslice(last.ramp, last.weights, weights)
+        new = Allocation(name, version, recommended, weights, *self._terms, ts, ranking, ramp)
         if last and new == replace(last, version=new.version, ts=ts):
             return
         self.version, self.chooser = new.version, Chooser(new)

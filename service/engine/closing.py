@@ -19,6 +19,8 @@ def catch_up(join: Join, learner: Learner, timing: Timing, out: list[Output]) ->
     watermark = join.watermark.time(timing)
     _count(join, learner, watermark)
     _expire(join, learner, timing, out, watermark, join.watermark.expiry_time)
+    if learner.checks.balance:
+        learner.checks.judge_balance(join.watermark.reached)
 
 
 def finish(join: Join, learner: Learner, timing: Timing, out: list[Output]) -> None:
@@ -31,6 +33,7 @@ def finish(join: Join, learner: Learner, timing: Timing, out: list[Output]) -> N
 def next_tick(join: Join, learner: Learner, timing: Timing) -> float:
     """The earliest `until` at which a tick changes something."""
     closes, expires = join.deadlines(timing, wait := learner.wait)
+    closes = min(closes, learner.checks.deadline)
     if learner.maturity:
         closes = min(closes, learner.maturity.next_fit if join.watermark.is_live else math.inf)
         if learner.monitor.is_attributing:
@@ -52,7 +55,7 @@ def _count(join: Join, learner: Learner, watermark: float) -> None:
         if not actions:
             break
         uncounted = join.waiting()[arm] - join.unobserved()[arm] if actions & counting.ALARM else 0
-        acting.act(learner, actions, arm, ts, uncounted)
+        acting.act(learner, join, actions, arm, ts, uncounted)
 
 
 def _expire(
@@ -64,7 +67,8 @@ def _expire(
     expiry_time: float,
 ) -> None:
     for early in join.expire(expiry_time, timing):
-        reject_unmatched(early, "no choice or exposure with its id came in time", learner, out)
+        why = f"no choice or exposure with its {'unit' if early.by_unit else 'id'} came in time"
+        reject_unmatched(early, why, learner, out)
     if learner.alerts.reviews:
         overdue_at = watermark + timing.lateness
         final_at = overdue_at + timing.window - learner.wait

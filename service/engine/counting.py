@@ -1,5 +1,6 @@
 """The kernels that pass trials to the results, the monitor and the policy."""
 
+import math
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,8 +13,9 @@ from ...policies import step as policy
 from ...policies.bandit import Bandit
 from ..join.maturity import step as maturity
 from ..join.maturity.state import MaturityTables
-from ..results import lift, totals
-from ..results.lift import Groups
+from ..results import step as comparison
+from ..results import totals
+from ..results.state import FIRST_SPLIT, HOLDOUT, POLICY, Assignment, ComparisonTables
 from ..results.totals import Total
 from .definition import Range
 
@@ -21,7 +23,8 @@ from .definition import Range
 NOTHING = 0
 SCOPE = 3  # these two bits hold the scope of an attribution that has closed
 VERDICT, ALARM, SAMPLE, NEW_WEIGHTS, NEW_CUTOFF, ONLY_CLICKS, REPEAT = (4 << n for n in range(7))
-NEWS = 512  # the monitor's news is multiplied by this
+ROOM = 512  # a comparison's tables are full
+NEWS = 1024  # the monitor's news is multiplied by this
 
 _POINTS = 12  # at which the daily cycle is read for a cohort
 
@@ -57,7 +60,8 @@ class Parts(NamedTuple):
     terms: Terms
     traffic: Table[Traffic]  # one row
     totals: Table[Total]
-    groups: Table[Groups]  # one row
+    results: ComparisonTables  # of the main metric
+    lift: ComparisonTables
     maturity: MaturityTables
     bandit: Bandit
 
@@ -69,7 +73,14 @@ def pin(parts: Parts, memory: Any) -> int:
 
 @kernel
 def count(
-    pinned: Pinned[Parts], arm: int, reward: float, trials: float, ts: float, holdout: bool
+    pinned: Pinned[Parts],
+    arm: int,
+    reward: float,
+    trials: float,
+    ts: float,
+    holdout: bool,
+    unit: int,
+    design: int,
 ) -> int:
     """For `trials` of an arm whose reward is final at once."""
     parts = unpin(pinned)
@@ -77,19 +88,51 @@ def count(
         parts.traffic[0].ts = ts
         is_live = monitor.is_live(parts.bandit.monitor, arm)
         return NEWS * monitor.hear(parts.bandit.monitor, arm, ts) if is_live else NOTHING
-    tally(parts, arm, reward, trials, holdout)
+    room = tally(parts, Assignment(0, arm, unit, design), reward, trials, ts, holdout, True)
     actions = learn(pinned, arm, reward, reward, trials, ts, True, True)
-    return actions if actions & ~ALARM else actions | routine_actions(parts)
+    return room | (actions if actions & ~ALARM else actions | routine_actions(parts))
 
 
 @inlined
-def tally(parts: Parts, arm: int, reward: float, trials: float, holdout: bool) -> None:
-    """Add final trials to the results."""
+def tally(
+    parts: Parts,
+    trial: Assignment,
+    reward: float,
+    trials: float,
+    ts: float,
+    holdout: bool,
+    current: bool,
+) -> int:
+    """Add final trials to the totals and the lift, and to the results if they are `current`."""
     traffic, scaled = parts.traffic[0], rescale(parts.terms, reward, trials)[1]
     traffic.trials += trials
     traffic.saw_zero |= reward == 0 or scaled == 0 or (trials > 1 and scaled < trials)
-    totals.add(parts.totals, arm, reward, trials)
-    lift.add(parts.groups[0], holdout, scaled, trials)
+    totals.add(parts.totals, trial.arm, reward, trials)
+    squares = reward * reward if trials == 1 else _most_squares(parts.terms, reward, trials)
+    if current and comparison.exists(parts.results):
+        comparison.add_trials(parts.results, trial, ts, trials, reward, squares)
+    if comparison.exists(parts.lift):
+        comparison.add_trials(parts.lift, in_lift(trial, holdout), ts, trials, reward, squares)
+    return room_needed(parts)
+
+
+@inlined
+def in_lift(trial: Assignment, holdout: bool) -> Assignment:
+    return Assignment(trial.number, HOLDOUT if holdout else POLICY, trial.unit, FIRST_SPLIT)
+
+
+@inlined
+def room_needed(parts: Parts) -> int:
+    return ROOM if comparison.is_full(parts.results) or comparison.is_full(parts.lift) else NOTHING
+
+
+@inlined
+def _most_squares(terms: Terms, reward: float, trials: float) -> float:
+    """A sum hides its rewards. Their squares are largest if each lies at an end of the range."""
+    low, high = terms.origin, terms.origin + terms.span
+    if not low * trials <= reward <= high * trials:  # a monitor may have no range
+        return math.inf
+    return (low + high) * reward - low * high * trials
 
 
 @kernel
@@ -132,7 +175,7 @@ def _reweigh_cohorts(parts: Parts) -> None:
 
 @inlined
 def rescale(terms: Terms, reward: float, trials: float) -> tuple[float, float]:
-    """The reward as the monitor sees it, and as the policy and the lift do."""
+    """The reward as the monitor sees it, and as the policy does."""
     # A reward that has waited in a window may be from before the range was changed.
     clipped = min(terms.highest * trials, max(terms.lowest * trials, reward))
     most = (terms.highest - terms.origin) / terms.span * trials  # rounding must not pass it

@@ -1,8 +1,9 @@
 """What an experiment is: the keys of the config file and of a `configure` event."""
 
+import math
 import re
 from collections import Counter
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
@@ -11,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    StrictBool,
     StrictFloat,
     StrictInt,
     ValidationError,
@@ -40,9 +42,9 @@ def _seconds(duration: Any) -> Any:
     return float(sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text)))
 
 
-def _arm_name(name: Any) -> Any:
+def _name(what: str, name: Any) -> Any:
     try:
-        return check_name("arm", str(name)) if type(name) in (str, int) else name
+        return check_name(what, str(name)) if type(name) in (str, int) else name
     except Refusal as refusal:
         raise ValueError(refusal.reason) from None
 
@@ -74,17 +76,32 @@ Window = Annotated[StrictFloat, Field(gt=0, le=limits.REWARD_WINDOW), IN_SECONDS
 Lateness = Annotated[StrictFloat, Field(ge=0, le=limits.ALLOWED_LATENESS), IN_SECONDS]
 Shift = Annotated[StrictFloat | str, BeforeValidator(_shift), AfterValidator(_at_least_zero)]
 
+ArmName = Annotated[str, BeforeValidator(partial(_name, "arm"))]
+MetricName = Annotated[str, BeforeValidator(partial(_name, "metric"))]
+_KEYS = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Metric(BaseModel):
+    """A further metric, whose rewards may have any size."""
+
+    model_config = _KEYS
+
+    combine: Annotated[Literal["sum", "max"], BeforeValidator(_lower)] = "sum"
+    """How the rewards of one unit, or of one choice with no unit, make its value."""
+    better: Annotated[Literal["higher", "lower"], BeforeValidator(_lower)] = "higher"
+    """The direction that is good."""
+    guardrail: StrictBool = False
+    """Whether an arm that is surely worse than the control raises an alert."""
+
 
 class Definition(BaseModel):
     """One experiment."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = _KEYS
 
     mode: Annotated[Literal["bandit", "monitor"], BeforeValidator(_lower)] = "bandit"
     """A bandit splits traffic and alerts. A monitor only alerts."""
-    arms: tuple[Annotated[str, BeforeValidator(_arm_name)], ...] | None = None
+    arms: tuple[ArmName, ...] | None = None
     """The arms' names. A monitor without them starts a stream for any name."""
     reward_window: Window | None = None
     """How long a choice waits for its reward, as '10m' or seconds. Silence counts as 0."""
@@ -108,6 +125,15 @@ class Definition(BaseModel):
     """The share of traffic kept on an even split, to measure the lift against."""
     seed: StrictInt = Field(0, ge=0, lt=2**63)
     """Another seed gives other draws."""
+    split: dict[ArmName, Annotated[StrictFloat, Field(ge=0)]] | None = None
+    """Fixed shares of the traffic, in place of the policy's. An arm that is left out gets none."""
+    control: ArmName | None = None
+    """The arm that the others are compared with. By default a bandit's first."""
+    metrics: dict[MetricName, Metric] = Field({}, max_length=limits.METRICS)
+    """Further metrics, by name."""
+
+    def __hash__(self) -> int:
+        return hash(self.algorithm_keys)
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -134,6 +160,51 @@ class Definition(BaseModel):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_test(self) -> Self:
+        arms = self.arms or ()
+        if self.mode == "monitor" and self.split is not None:
+            raise ValueError("a monitor makes no choices, so it has no `split`")
+        if (self.control or self.metrics) and not 0 < len(arms) <= limits.BANDIT_ARMS:
+            raise ValueError(f"`control` and `metrics` need 1 to {limits.BANDIT_ARMS:,} `arms`")
+        for key, names in (("control", filter(None, [self.control])), ("split", self.split or ())):
+            if unknown := sorted(set(names).difference(arms)):
+                raise ValueError(f"`{key}` names {unknown[0]!r}, which is not among the `arms`")
+        if self.split is not None and abs((total := sum(self.split.values())) - 1) > 0.0101:
+            raise ValueError(f"the shares of `split` add up to {total:g}, not to 1; 0.1 is 10%")
+        if "reward" in self.metrics:
+            raise ValueError("'reward' is the main metric; give a further one another name")
+        return self
+
+    @property
+    def control_arm(self) -> str | None:
+        """None if the arms are not compared."""
+        is_compared = self.mode == "bandit" or self.metrics
+        return self.control or (self.arms[0] if self.arms and is_compared else None)
+
+    @property
+    def fixed_shares(self) -> dict[str, float] | None:
+        """Of the arms that get traffic. None if they may move."""
+        policy, shares = self.algorithms.policy, self.split
+        if shares is None and policy and policy.is_uniform:
+            shares = dict.fromkeys(self.arms or (), 1.0)
+        total = math.fsum((shares or {}).values())
+        return shares and {arm: share / total for arm, share in shares.items() if share}
+
+    @property
+    def has_lift(self) -> bool:
+        """Whether there is a holdout whose even split differs from the rest of the traffic."""
+        arms, shares = len(self.arms or ()), self.fixed_shares
+        if shares:
+            is_even = len(set(shares.values())) == 1
+        else:
+            is_even = self.mode == "bandit" and (arms == 1 or self.floor * arms > 1 - 1e-9)
+        return self.holdout > 0 and not is_even
+
+    @property
+    def guardrails(self) -> list[str]:
+        return [name for name, metric in self.metrics.items() if metric.guardrail]
+
     @property
     def algorithms(self) -> "Algorithms":
         return _algorithms(*self.algorithm_keys)
@@ -154,7 +225,7 @@ class Algorithms(NamedTuple):
     policy: PolicyConfig | None  # a monitor has none
     monitor: MonitorConfig
     accepted: Range  # the lowest and the highest reward
-    scale: Range  # the rewards that the policy and the lift see as 0 and 1
+    scale: Range  # the rewards that the policy sees as 0 and 1
     monitor_scale: Range  # the same, unless the detector needs rewards as they are
 
     @property
@@ -242,7 +313,8 @@ def explain(error: ValidationError, model: type[BaseModel]) -> str:
     def one(detail: Any) -> str:
         key = ".".join(map(str, detail["loc"]))
         if detail["type"] == "extra_forbidden":
-            return f"unknown key {key!r}; the keys are: {', '.join(model.model_fields)}"
+            keys = (Metric if detail["loc"][0] == "metrics" and "." in key else model).model_fields
+            return f"unknown key {key!r}; the keys are: {', '.join(keys)}"
         message = detail["msg"].removeprefix("Value error, ").replace("tuple", "list")
         return f"`{key}`: {message}" if key else message
 

@@ -12,8 +12,10 @@ from ...kernels.jit import Direct, kernel
 from ...monitoring import step as monitor
 from ...policies import step as policy
 from ...policies.bandit import Bandit
+from ..results.effects import ALPHA
 from .definition import Definition
 from .experiment import Experiment
+from .learner import Learner
 from .status import ArmStatus, Counts, Delays, Status
 
 
@@ -33,21 +35,41 @@ def describe(experiment: Experiment, failure: str | None = None) -> Status:
         )
         if name is not None
     ]
-    return Status(
+    low, high = algorithms.accepted
+    status = Status(
         experiment=learner.name,
         definition=_keys(definition),  # pyright: ignore[reportArgumentType]
         declared=definition.arms is not None,
         delta=algorithms.delta,
         waiting=int(learner.waiting_choices(experiment.join).sum()) if experiment.window else 0,
-        lift=learner.holdout.lift(*algorithms.scale)
-        if definition.holdout and not failure
-        else None,
+        lift=None if failure else learner.results.measured_lift(high - low),
+        measures_lift=definition.has_lift,
         counts=Counts(dict(learner.counts.values)),
         arms=arms,
         failure=failure,
         delays=delays,
         alert_delay=0.0 if failure else learner.wait,
     )
+    if learner.results.main and not failure:
+        _add_results(status, learner)
+    return status
+
+
+def _add_results(status: Status, learner: Learner) -> None:
+    metrics, found, slots = learner.results.metrics, learner.checks.state, learner.arms.slots
+    status.control, split = learner.definition.control_arm, learner.definition.split
+    status.compared_since = {name: each.since for name, each in metrics.items()}
+    rows = [each.estimates(len(slots), ALPHA).tolist() for each in metrics.values()]
+    shares = learner.definition.fixed_shares if split else None
+    for arm in status.arms:
+        slot = slots[arm.name]
+        if arm.name == status.control:
+            status.control_changed_at = arm.changed_at
+        else:
+            arm.effects = [each[slot] for each in rows]
+        arm.breached = [metric for metric, alerts in found.breaches.items() if slot in alerts]
+        arm.is_imbalanced = found.imbalance is not None and found.imbalance[0] == slot
+        arm.weight = shares.get(arm.name, 0.0) if shares else arm.weight
 
 
 def _open_windows(experiment: Experiment) -> tuple[Delays | None, Iterable[tuple[Any, ...]]]:

@@ -25,7 +25,7 @@ class Event(Struct, kw_only=True, gc=False):
 
 
 class Reward(Event, kw_only=True):
-    """One reward or a sum, for an `arm`; or the reward for a `choice`."""
+    """One reward or a sum, for an `arm`; or the reward for a `choice` or a `unit`."""
 
     type: str = "reward"
     reward: float | bool
@@ -33,6 +33,8 @@ class Reward(Event, kw_only=True):
     trials: Annotated[float, Meta(ge=0, le=MAX_TRIALS)] = 1.0
     id: Name | None = None
     choice: Name | None = None
+    unit: Name | None = None
+    metric: Name | None = None
     holdout: Any = False
 
 
@@ -53,6 +55,7 @@ class Exposure(Event, kw_only=True):
     version: Annotated[int, Meta(ge=0, lt=2**32)] | None = None
     unit: Name | None = None
     holdout: bool | None = None
+    restricted: bool | None = None
 
 
 class Configure(Event, kw_only=True):

@@ -8,10 +8,12 @@ from ...client.allocation import Choice, NoEligibleArm
 from ...detectors.spec import MIN_TRIALS
 from ...kernels.jit import Direct
 from .. import limits
-from ..join import windows
-from ..join.join import Join, hash_id
+from ..join.join import Join, hash_id, hash_unit
 from ..join.watermark import Timing
 from ..refusals import Refusal
+from ..results.balance import is_restricted
+from ..results.results import MAIN
+from ..results.state import RESTRICTED
 from . import acting, closing, counting, joining, windowed
 from .definition import Definition, check_size
 from .events import Choose, Exposure, Name, Reset, Reward, Truth, check_name
@@ -20,6 +22,9 @@ from .learner import Learner
 from .records import Cursor, Output, Reject
 
 _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
+
+_LARGEST_METRIC = 1e100
+_CHOICE, _REWARD, _METRIC = range(3)  # the feeds, whose times the watermark follows differently
 
 _count, _count_served = Direct(counting.count), Direct(windowed.count_served)
 
@@ -30,12 +35,24 @@ class Experiment:
     A refused event changes nothing, except that a late reward still moves event time on.
     """
 
-    __slots__ = ("_cursor", "_out", "failure", "high", "join", "learner", "low", "timing", "window")
+    __slots__ = (
+        "_cursor",
+        "_out",
+        "failure",
+        "high",
+        "join",
+        "learner",
+        "low",
+        "stored_segments",
+        "timing",
+        "window",
+    )
 
     def __init__(self, learner: Learner, out: list[Output], cursor: Cursor) -> None:
         self.learner = learner
         self.join: Join | None = None  # made for the first id
         self.failure: str | None = None  # the unexpected error that has stopped it
+        self.stored_segments: dict[str, range] = {}  # by log
         self._out, self._cursor = out, cursor
         self._read(learner.definition)
 
@@ -57,27 +74,31 @@ class Experiment:
         self.timing = Timing.of(self.window, definition.allowed_lateness)
 
     def reward(self, event: Reward, ts: float, arrival: float | None) -> None:
-        reward, trials = event.reward, event.trials
+        learner, reward, trials = self.learner, event.reward, event.trials
+        if event.metric is not None and event.metric != MAIN and learner.results.main:
+            self._further_reward(event, ts, arrival)
+            return
         if trials != 1.0 or reward < self.low or reward > self.high:
             self._check_range(event)
         if self.window:
             self._join_reward(event, ts, arrival)
             return
-        learner = self.learner
         arm = learner.arms.slots.get(event.arm)  # pyright: ignore[reportArgumentType]
         if arm is None:
             if event.arm is None:
                 raise self._wrong_form(event)
             arm = self._slot(event.arm)
-        holdout = event.holdout is True
+        holdout, design = event.holdout is True, learner.results.design
+        unit = 0 if event.unit is None else self._unit(event.unit)
         if event.id is not None:
             join, time, _ = self._advance_join(ts, arrival)
-            seen = join.note_seen(event.id, ts, time)
-            if seen == windows.REPEAT:
+            is_repeat, held_out, own_unit, own_design = join.note_seen(event.id, ts, time)
+            if is_repeat:
                 learner.counts.add("repeats")
                 return
-            holdout |= seen == windows.HELD_OUT
-        if actions := _count.run(learner.parts, arm, reward, trials, ts, holdout):
+            holdout, unit = holdout or held_out, unit or own_unit
+            design = RESTRICTED if own_design == RESTRICTED else design
+        if actions := _count.run(learner.parts, arm, reward, trials, ts, holdout, unit, design):
             self._act(actions, arm, ts)
 
     def choose(self, event: Choose, ts: float, arrival: float | None) -> None:
@@ -93,14 +114,27 @@ class Experiment:
         if (newer := allocations.chooser) and newer is not chooser:  # windows have just closed
             choice = newer.draw(id, unit, event.eligible, ts)
         arm = learner.arms.slots[choice.arm]
-        logged = (choice.propensity, choice.version, choice.holdout)
+        design = RESTRICTED if choice.restricted else learner.results.design
+        unit = 0 if unit is None else self._unit(unit)
+        logged = (choice.propensity, choice.version, choice.holdout, unit, design)
         self._serve(join, hash_id(id), ts, time, arm, logged, choice)
 
     def expose(self, event: Exposure, ts: float, arrival: float | None) -> None:
-        arm = self._slot(event.arm)
+        learner, arm, propensity = self.learner, self._slot(event.arm), event.propensity
         join, time, _ = self._advance_join(ts, arrival)
-        logged = (event.propensity or 0.0, event.version or 0, bool(event.holdout))
-        self._serve(join, hash_id(event.id), ts, time, arm, logged, None)
+        shares = learner.checks.shares_for(event.version, ts)
+        if event.holdout or (event.holdout is None and learner.definition.holdout):
+            shares = None  # it has, or may have, the holdout's
+        restricted = event.restricted or propensity == 1
+        restricted = restricted or (
+            shares and propensity and is_restricted(shares, arm, propensity)
+        )
+        design = RESTRICTED if restricted else learner.results.design
+        unit = 0 if event.unit is None else self._unit(event.unit)
+        logged = (propensity or 0.0, event.version or 0, bool(event.holdout), unit, design)
+        visit = self._serve(join, hash_id(event.id), ts, time, arm, logged, None)
+        if visit and shares and not restricted and (balance := learner.checks.balance):
+            balance.add(shares, arm, propensity, min(ts, max(time, arrival or time)), visit)
 
     def _serve(
         self,
@@ -109,10 +143,11 @@ class Experiment:
         ts: float,
         time: float,
         arm: int,
-        logged: tuple[float, int, bool],
+        logged: tuple[float, int, bool, int, int],
         choice: Choice | None,
-    ) -> None:
-        """Count one showing of an arm. A `choice` is published before the records it causes."""
+    ) -> int:
+        """Count one showing of an arm. A `choice` is published before the records it causes.
+        Returns the visits that its unit has now made, or 0 for a repeat."""
         learner = self.learner
         actions = _count_served.run(learner.parts, join.tables, id_hash, ts, time, arm, *logged)
         if choice:
@@ -128,8 +163,18 @@ class Experiment:
             self._out.append(choice)
         if actions:
             self._act(actions, arm, ts)
-        if join.early and id_hash in join.early.by_choice:
-            joining.take_early(join, learner, self.timing, self._out, id_hash, time)
+        if actions == counting.REPEAT:
+            return 0
+        visit, unit, design = 1, logged[3], logged[4]
+        if unit:
+            visit = join.known_units().note(unit, id_hash, join.last_number, arm, design, ts)
+        if learner.results.further:
+            learner.results.add_visit(join.last_number, arm, unit, design, ts)
+            learner.checks.note_event(min(ts, max(time, 0.0)))
+        if join.early and join.early.by_choice:
+            for awaited in (id_hash, unit):
+                joining.take_early(join, learner, self.timing, self._out, awaited, time)
+        return visit
 
     def reset(self, event: Reset, ts: float) -> None:
         self.failure = None
@@ -187,11 +232,14 @@ class Experiment:
     def finish(self) -> None:
         """At the end of a file."""
         self._settle()
+        if join := self.join:
+            self.learner.checks.judge_guardrails(max(0.0, join.watermark.latest))
+            self.learner.checks.judge_balance(math.inf)
         self.learner.allocations.end_burst()
 
     def _settle(self) -> None:
         """No more rewards will come for the choices so far."""
-        if self.join and self.window:
+        if self.join and (self.window or self.join.early):
             closing.finish(self.join, self.learner, self.timing, self._out)
         else:
             acting.conclude(self.learner)
@@ -217,16 +265,47 @@ class Experiment:
             self.join.grow(len(learner.totals))
         return slot
 
-    def _join_reward(self, event: Reward, ts: float, arrival: float | None) -> None:
-        if event.choice is None or event.trials != 1:
+    def _unit(self, unit: Name) -> int:
+        """Its hash, or 0 in a monitor that compares nothing."""
+        results = self.learner.results
+        if not (results.main or results.lift):
+            return 0
+        if not results.has_units:
+            self.learner.expect_units()
+        return hash_unit(unit)
+
+    def _further_reward(self, event: Reward, ts: float, arrival: float | None) -> None:
+        learner, metric = self.learner, str(event.metric)
+        if metric not in learner.results.further:
+            how = f"declare it as [experiments.{learner.name}.metrics.{metric}]"
+            raise Refusal("unknown_metric", f"unknown metric {metric!r} in {learner.name!r}; {how}")
+        if (event.choice is None and event.unit is None) or event.trials != 1:
+            reason = (
+                f"a reward of the metric {metric!r} needs a `choice` or a `unit`, and no `trials`"
+            )
+            raise Refusal("wrong_form", reason)
+        if abs(event.reward) > _LARGEST_METRIC:
+            raise Refusal("out_of_range", f"reward {event.reward:g} is beyond ±{_LARGEST_METRIC:g}")
+        self._join_reward(event, ts, arrival, metric)
+
+    def _join_reward(
+        self, event: Reward, ts: float, arrival: float | None, metric: str | None = None
+    ) -> None:
+        by_unit, name = event.choice is None, event.unit if event.choice is None else event.choice
+        if name is None or event.trials != 1 or (by_unit and not self.learner.results.main):
             raise self._wrong_form(event)
-        join, time, arrival = self._advance_join(ts, arrival, is_reward=True)
+        join, time, arrival = self._advance_join(ts, arrival, _METRIC if metric else _REWARD)
+        id_hash = hash_unit(name) if by_unit else hash_id(name)
         arrival = math.inf if arrival is None else arrival
-        reward = JoinedReward(event.choice, ts, arrival, time, float(event.reward))
-        joining.take_reward(join, self.learner, self.timing, self._out, self._cursor, reward)
+        reward = JoinedReward(id_hash, ts, arrival, float(event.reward), by_unit, metric)
+        if (by_unit or metric) and event.id is not None:
+            reward.own_id = hash_id(f"{id_hash}\n{metric or MAIN}\n{event.id}")
+        joining.take_reward(
+            join, self.learner, self.timing, self._out, self._cursor, reward, name, time
+        )
 
     def _advance_join(
-        self, ts: float, arrival: float | None, is_reward: bool = False
+        self, ts: float, arrival: float | None, feed: int = _CHOICE
     ) -> tuple[Join, float, float | None]:
         """Bring the join to the event's time, and reserve an entry. Also returns that time, and
         the arrival, which cannot lie before the latest tick."""
@@ -237,9 +316,9 @@ class Experiment:
         time = watermark.read(cursor.partition, ts, arrival, self.timing, join.move_leap)
         if watermark.leap:
             join.note_leap()
-        if not is_reward:
+        if feed == _CHOICE:
             watermark.choice_delay = time - ts
-        was_awaited = is_reward and watermark.note_reward(ts, time, arrival)
+        was_awaited = feed == _REWARD and watermark.note_reward(ts, time, arrival)
         if (time >= watermark.reached + 1.0 and watermark.advance()) or was_awaited:
             closing.catch_up(join, self.learner, self.timing, self._out)
         join.reserve()
@@ -255,7 +334,7 @@ class Experiment:
         if actions == counting.REPEAT:
             learner.counts.add("repeats")
             return
-        acting.act(learner, actions, arm, ts)
+        acting.act(learner, self.join, actions, arm, ts)
         if actions & counting.ONLY_CLICKS:
             reason = (
                 f"{learner.name!r} gets far fewer rewards than choices, and none is 0, so it "
@@ -278,8 +357,9 @@ class Experiment:
         if self.window:
             how = "give each reward its choice's id in the field `choice`, and no `trials`"
             reason = f"{name!r} has a `reward_window`, so {how}"
-        elif event.choice is not None:
-            reason = f"{name!r} has no `reward_window`, so it takes rewards by `arm`, not `choice`"
+        elif event.choice is not None or event.unit is not None:
+            field = "unit" if event.choice is None else "choice"
+            reason = f"{name!r} has no `reward_window`, so it takes rewards by `arm`, not `{field}`"
         else:
             reason = "a reward needs an `arm`"
         return Refusal("wrong_form", reason)

@@ -18,12 +18,13 @@ from ...policies.config import PolicyConfig
 from ...policies.recommender import Recommender, StoredPolicy
 from ..join.join import Join
 from ..join.maturity.maturity import NO_MATURITY, Maturity, StoredMaturity
-from ..results.lift import Holdout
+from ..results.results import ReadSegment, Results, StoredResults
 from ..results.totals import Totals
-from . import counting, planning, windowed
+from . import comparing, counting, planning, windowed
 from .alerting import Alerts, Incident
 from .allocating import Allocations, salt
 from .arms import Arms
+from .checks import Checks, StoredChecks
 from .counting import Parts, Terms, Traffic
 from .definition import Algorithms, Definition
 from .records import Output
@@ -43,7 +44,8 @@ class StoredLearner(Struct):
     retired: dict[str, float] = {}
     traffic: StoredTable | None = None
     totals: StoredTable | None = None
-    holdout: StoredTable | None = None
+    results: StoredResults | None = None
+    checks: StoredChecks | None = None
     truths: StoredTable | None = None
     monitor: StoredMonitor | None = None
     policy: StoredPolicy | None = None
@@ -67,15 +69,16 @@ class Learner:
         "allocations",
         "arms",
         "bandit",
+        "checks",
         "counts",
         "deferred",
         "definition",
-        "holdout",
         "maturity",
         "monitor",
         "name",
         "parts",
         "policy",
+        "results",
         "timeline",
         "totals",
         "traffic",
@@ -83,7 +86,12 @@ class Learner:
     )
 
     def __init__(
-        self, name: str, definition: Definition, out: list[Output], stored: StoredLearner
+        self,
+        name: str,
+        definition: Definition,
+        out: list[Output],
+        stored: StoredLearner,
+        read: ReadSegment | None = None,
     ) -> None:
         """A new one is ready once `define` has been called."""
         self.name, self.definition = name, definition
@@ -93,7 +101,9 @@ class Learner:
         self.traffic = (
             storage.load(Traffic, stored.traffic) if stored.traffic else table(Traffic, 1)
         )
-        self.totals, self.holdout = Totals(stored.totals), Holdout(stored.holdout)
+        self.totals, self.results = Totals(stored.totals), Results()
+        if stored.results and read:
+            self.results.load(stored.results, read)
         self.truths = TruthScores(self.counts, stored.truths)
         self.monitor = Monitor(algorithms.monitor, stored.monitor)
         self.policy: Recommender | None = None  # a monitor has none
@@ -107,24 +117,29 @@ class Learner:
         )
         self.allocations = Allocations(name, out, stored.version, stored.allocation)
         self.allocations.follow(definition)
+        self.checks = Checks(
+            definition, self.results, self.alerts, self.arms, stored.allocation, stored.checks
+        )
+        if self.arms.names and not self.results.main:  # 0.1.0 had no results
+            comparing.redefine(self.results, definition, definition, self.arms)
         self.deferred = stored.deferred  # calls for new weights since the last were planned
         self._gather_parts()
 
     def store(self) -> StoredLearner:
-        chooser = self.allocations.chooser
         return StoredLearner(
             names=self.arms.names,
             retired=self.arms.retired,
             traffic=storage.store(self.traffic),
             totals=self.totals.store(),
-            holdout=self.holdout.store(),
+            results=self.results.store(),
+            checks=self.checks.store(),
             truths=self.truths.store(),
             monitor=self.monitor.store(),
             policy=self.policy.store() if self.policy else None,
             maturity=self.maturity.store() if self.maturity else None,
             counts=self.counts,
             timeline=self.timeline,
-            allocation=chooser.allocation if chooser else None,
+            allocation=self.allocations.latest,
             version=self.allocations.version,
             alerts=self.alerts.number,
             deferred=self.deferred,
@@ -134,7 +149,8 @@ class Learner:
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for part in (self.monitor, self.policy, self.maturity) if part)
+        parts = (self.monitor, self.policy, self.maturity, self.results)
+        return sum(part.nbytes for part in parts if part)
 
     def define(self, definition: Definition, ts: float, join: Join | None) -> None:
         before, self.definition = self.definition, definition
@@ -155,8 +171,8 @@ class Learner:
             self.alerts.end_incidents(None, ts)
         elif self.policy:
             self.alerts.end_incidents(None, ts, "silence")
-        if new_lift := (definition.holdout, self.algorithms.scale) != (before.holdout, old.scale):
-            self.holdout.start_over()
+        comparing.redefine(self.results, before, definition, self.arms)
+        self.checks.define(definition, ts)
         if not self.window:
             self.maturity = None
         elif new_range or not self.maturity:
@@ -164,7 +180,8 @@ class Learner:
         else:
             self.maturity.set_live(self.arms.live_flags())
         if join:
-            join.start_over(new_range, new_lift)
+            if new_range:
+                join.start_over()
             join.grow(len(self.totals))
         self._gather_parts()
         self.reallocate(ts)
@@ -189,8 +206,20 @@ class Learner:
         if self.maturity:
             self.maturity.clear(slots)
         self.write_off_pending(slots)
+        is_all = comparing.reset(self.results, arm, self.definition, self.arms)
+        self.checks.forget(None if is_all else arm, ts)
+        self._gather_parts()
         self.reallocate(ts)
         return slots
+
+    def expect_units(self) -> None:
+        self.results.expect_units()
+        self._gather_parts()
+
+    def make_room(self, join: Join | None) -> None:
+        """When a kernel has filled a comparison's tables."""
+        self.results.make_room(join.oldest_correctable if join else 0)
+        self._gather_parts()
 
     def restart_monitor(self, ts: float) -> None:
         """It sees another share of the rewards from now on, which is no change in the arms."""
@@ -204,7 +233,8 @@ class Learner:
         config, seed = self.algorithms.policy, int(salt(self.name, self.definition), 16)
         self.policy = Recommender.new(config, seed) if config else None
         self.alerts.follow(self.monitor, self.latest_ts)
-        self.holdout.start_over()
+        self.results.restart_lift(self.definition.has_lift)
+        self.results.drop(self.results.metrics)
         self.maturity = Maturity() if self.window else None
         self._grow(max(len(self.totals), len(self.arms.names)))
         for part in self._learning_parts():
@@ -273,6 +303,8 @@ class Learner:
         arms.retire_others(wanted, ts)
         for slot in arms.free_long_retired(ts, in_use):
             self._clear(slot)
+            self.results.clear(slot)
+            self.checks.forget(slot, ts)
         reused, new = arms.add(wanted)
         if len(arms.names) > len(self.totals):
             self._grow(len(arms.names))
@@ -317,7 +349,7 @@ class Learner:
         terms = Terms.of(*self.algorithms.ranges, self.window)
         self.bandit = bandit.tables_of(self.monitor, self.policy)
         maturity = self.maturity.tables if self.maturity else NO_MATURITY
-        tables = (self.traffic, self.totals.table, self.holdout.table, maturity, self.bandit)
+        tables = (self.traffic, self.totals.table, *self.results.tables, maturity, self.bandit)
         self.parts = Pinned.of(Parts(terms, *tables), _pin.run)
 
     def write_off_pending(self, slots: list[int]) -> None:
@@ -340,7 +372,11 @@ class Learner:
         if is_ranked:
             indexes = dict(zip(names, self.policy.indexes(), strict=False))
             ranking = sorted(weights, key=indexes.__getitem__, reverse=True)
-        self.allocations.publish(names[best] or "", weights, ranking, ts)
+        recommended = names[best] or "" if best >= 0 else ""
+        if self.definition.split:  # the policy has planned all the same, since it goes on learning
+            recommended, weights, ranking = "", self.definition.fixed_shares, None
+        self.allocations.publish(recommended, weights, ranking, ts)
+        self.checks.follow(self.allocations.latest)
 
 
 def _plans_ahead(algorithms: Algorithms) -> bool:

@@ -14,8 +14,9 @@ _FEWEST_TO_RANK = 3  # arms; of two, a request allows both or leaves no choice
 
 @kernel
 def allocate(pinned: Pinned[Parts], spare: PolicyTables, floor: float) -> tuple[int, bool]:
-    """Plan the weights. Returns the arm that looks best, and whether the arms are ranked. With a
-    window, `spare` must be tables like the policy's, which are overwritten."""
+    """Plan the weights. Returns the arm that looks best (-1 before any reward), and whether the
+    arms are ranked. With a window, `spare` must be tables like the policy's, which are
+    overwritten."""
     parts = unpin(pinned)
     own = parts.bandit.policy
     is_early = policy.plans_ahead(own) and maturity.count_cohorts(parts.maturity) > 0

@@ -12,7 +12,7 @@ from ..refusals import RAW_BYTES, Cause, Refusal, Source
 
 TICK_SECONDS = 1.0
 
-Kind = Literal["level", "spread", "silence"]
+Kind = Literal["level", "spread", "silence", "guardrail", "imbalance"]
 
 
 class Batch(Struct, tag=0, array_like=True, gc=False):
@@ -73,8 +73,9 @@ class Resume(Struct, tag=2, array_like=True):
 Step = Batch | Tick | Resume
 
 
-class Alert(Struct, tag="alert", frozen=True):
-    """A change in the level or the spread of an arm's rewards, or its silence; or that of all."""
+class Alert(Struct, tag="alert", frozen=True, omit_defaults=True):
+    """A change in the level or the spread of an arm's rewards, or its silence; or that of all. Or
+    an arm of a test that breaks a guardrail, or is out of balance."""
 
     experiment: str
     id: str
@@ -90,6 +91,7 @@ class Alert(Struct, tag="alert", frozen=True):
     statistic: float
     threshold: float
     reset: list[str]  # the arms whose memory was cut
+    metric: str | None = None  # only a guardrail's alert has it
 
 
 class Verdict(Struct, tag="verdict", frozen=True):

@@ -5,8 +5,9 @@ from functools import lru_cache
 
 from msgspec import Struct, field
 
+from ...kernels.keyed_log import KeyedLog
 from ...kernels.storage import Codec
-from ..join.join import Join, Segment, StoredJoin
+from ..join.join import IdSegment, Join, StoredJoin
 from .allocating import Burst
 from .definition import Definition
 from .experiment import Experiment
@@ -26,42 +27,59 @@ class _Snapshot(Struct):
 
 def save(experiment: Experiment, codec: Codec) -> dict[str, bytes | None]:
     """The keys that have changed since the last save. None removes one."""
-    learner = experiment.learner
-    join, segments = experiment.join.store() if experiment.join else (None, {})
+    learner, join, logs = experiment.learner, experiment.join, _logs(experiment)
+    changes: dict[str, bytes | None] = {}
+    for log, numbers in experiment.stored_segments.items():
+        kept = logs[log].segments if log in logs else ()
+        changes |= {_segment_key(learner.name, log, n): None for n in numbers if n not in kept}
+    for log, each in logs.items():
+        for number, segment in each.store().items():
+            whole = join.with_early(segment) if join and log == "ids" else segment
+            changes[_segment_key(learner.name, log, number)] = codec.encode(whole)
+    _note_stored(experiment)
     definition, burst = learner.definition.model_dump_json(), learner.allocations.burst
-    snapshot = _Snapshot(definition, learner.store(), join, experiment.failure, burst)
-    changes = {
-        _segment_key(learner.name, number): segment and codec.encode(segment)
-        for number, segment in segments.items()
-    }
+    snapshot = _Snapshot(
+        definition, learner.store(), join and join.store(), experiment.failure, burst
+    )
     return changes | {EXPERIMENT + learner.name: codec.encode(snapshot)}
 
 
 def size_of(experiment: Experiment) -> int:
     """About how many bytes `save` would handle."""
-    join = experiment.join
-    return 4096 + experiment.learner.nbytes + (join.unsaved_bytes if join else 0)
+    unsaved = sum(log.unsaved_bytes for log in _logs(experiment).values())
+    return 4096 + experiment.learner.nbytes + unsaved
 
 
 def stored_keys(experiment: Experiment) -> list[str]:
-    name = experiment.learner.name
-    segments = experiment.join.stored_segments() if experiment.join else ()
-    return [EXPERIMENT + name, *(_segment_key(name, number) for number in segments)]
+    name, stored = experiment.learner.name, experiment.stored_segments
+    return [EXPERIMENT + name, *(_segment_key(name, log, n) for log in stored for n in stored[log])]
 
 
 def load(
     name: str, stored: Mapping[str, bytes], codec: Codec, out: list[Output], cursor: Cursor
 ) -> Experiment:
+    def read(log: str, number: int) -> IdSegment:
+        return codec.decode(stored[_segment_key(name, log, number)], IdSegment)
+
     snapshot = codec.decode(stored[EXPERIMENT + name], _Snapshot)
-    learner = Learner(name, _definition(snapshot.definition), out, snapshot.learner)
+    learner = Learner(name, _definition(snapshot.definition), out, snapshot.learner, read)
     experiment = Experiment(learner, out, cursor)
     experiment.failure, learner.allocations.burst = snapshot.failure, snapshot.burst
     if snapshot.join:
         experiment.join = Join()
-        experiment.join.load(
-            snapshot.join, lambda n: codec.decode(stored[_segment_key(name, n)], Segment)
-        )
+        experiment.join.load(snapshot.join, read)
+    _note_stored(experiment)
     return experiment
+
+
+def _logs(experiment: Experiment) -> dict[str, KeyedLog]:
+    results = experiment.learner.results
+    own = dict(results.logs()) if results.has_units or results.further else {}
+    return own | experiment.join.logs() if experiment.join else own
+
+
+def _note_stored(experiment: Experiment) -> None:
+    experiment.stored_segments = {name: log.segments for name, log in _logs(experiment).items()}
 
 
 @lru_cache(maxsize=64)
@@ -69,5 +87,5 @@ def _definition(text: str) -> Definition:
     return Definition.model_validate_json(text)
 
 
-def _segment_key(name: str, number: int) -> str:
-    return f"ids/{number}/{name}"
+def _segment_key(name: str, log: str, number: int) -> str:
+    return f"{log}/{number}/{name}"

@@ -1,11 +1,14 @@
 """What can be seen of an experiment from outside: the one source of pages and metrics."""
 
+import math
 from bisect import bisect_left
 from typing import Any
 
 from msgspec import Struct, field
 
-from ..results.lift import Lift
+from ..results.effects import Effect, Lift, effect_of
+from ..results.estimate import Estimate
+from ..results.results import MAIN
 
 SAMPLE_BUCKETS = (10, 30, 100, 300, 1e3, 3e3, 1e4, 3e4, 1e5, 3e5, 1e6)
 SECOND_BUCKETS = (1, 10, 60, 300, 900, 3600, 3 * 3600, 12 * 3600, 86400, 7 * 86400)
@@ -49,6 +52,10 @@ class ArmStatus(Struct, array_like=True, gc=False):
     open_trials: int = 0
     open_reward: float = 0  # so far
     delays: Delays | None = None
+    # These are for an experiment with results.
+    effects: list[list[float]] = []  # an `Estimate` for each metric; the control has none
+    breached: list[str] = []  # the guardrails
+    is_imbalanced: bool = False
 
     def estimates(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in self.__struct_fields__[4:8]}
@@ -66,6 +73,35 @@ class Status(Struct, gc=False):
     failure: str | None = None  # the unexpected error that has stopped it
     delays: Delays | None = None  # over all arms; None without a window
     alert_delay: float = 0.0  # seconds from a trial until the monitor sees it
+    measures_lift: bool = False
+    control: str | None = None  # None if the arms are not compared
+    compared_since: dict[str, float] = {}  # by metric, in the order of each arm's `effects`
+    control_changed_at: float = math.nan
+
+    def results(self) -> dict[str, dict[str, Effect]] | None:
+        """By metric and arm."""
+        if self.control is None:
+            return None
+        effects = {arm.name: self.effects_of(arm) for arm in self.arms if arm.effects}
+        return {
+            metric: {name: own[metric] for name, own in effects.items()}
+            for metric in self.compared_since
+        }
+
+    def effects_of(self, arm: ArmStatus) -> dict[str, Effect]:
+        """By metric."""
+        effects = {}
+        for (metric, since), row in zip(self.compared_since.items(), arm.effects, strict=False):
+            is_higher = metric == MAIN or self.definition["metrics"][metric]["better"] == "higher"
+            changes = [ts for ts in (arm.changed_at, self.control_changed_at) if ts > since]
+            effects[metric] = effect_of(Estimate(*row), is_higher, max(changes, default=None))
+        return effects
+
+    def findings(self) -> list[dict[str, str | None]]:
+        """The guardrail and imbalance alerts that are open."""
+        found = [("guardrail", arm.name, metric) for arm in self.arms for metric in arm.breached]
+        found += [("imbalance", arm.name, None) for arm in self.arms if arm.is_imbalanced]
+        return [{"kind": kind, "arm": arm, "metric": metric} for kind, arm, metric in found]
 
     def so_far(self) -> dict[str, dict[str, float]]:
         """The totals, with the trials in open windows."""

@@ -15,7 +15,9 @@ from ...policies import step as policy
 from ..join import windows
 from ..join.maturity import step as maturity
 from ..join.windows import JoinTables, Served, Trial
-from ..results import lift, totals
+from ..results import step as comparison
+from ..results import totals
+from ..results.state import Assignment
 from . import counting
 from .counting import NEW_CUTOFF, NEW_WEIGHTS, NOTHING, REPEAT, Parts, rescale
 
@@ -31,9 +33,11 @@ def count_served(
     propensity: float,
     version: int,
     holdout: bool,
+    unit: int,
+    design: int,
 ) -> int:
     """For a choice or an exposure."""
-    parts, served = unpin(pinned), Served(arm, propensity, version, holdout)
+    parts, served = unpin(pinned), Served(arm, propensity, version, holdout, unit, design)
     window = parts.terms.window
     if not windows.note_served(join, id_hash, ts, time, window, served):
         return REPEAT
@@ -71,16 +75,13 @@ def count_reward(
     number, arm, before = gain.trial.number, gain.trial.arm, gain.trial.reward
     monitored_before, scaled_before = rescale(terms, before, 1.0)
     monitored, scaled = rescale(terms, reward, 1.0)
-    if outcome == windows.CORRECTS:
-        totals.add(parts.totals, arm, reward - before, 0.0)
-        if gain.in_lift:
-            lift.correct(parts.groups[0], gain.trial.holdout, scaled_before, scaled)
+    room = _correct(parts, gain.trial, reward) if outcome == windows.CORRECTS else NOTHING
     if not gain.trial.current:
-        return outcome, NOTHING, arm, 0.0, 0.0
+        return outcome, room, arm, 0.0, 0.0
     served = _served_at(gain.trial.ts, gain.served, terms.window)
     is_held = maturity.add_reward(parts.maturity, number, arm, served, gain.delay, reward - before)
     if not monitor.is_live(parts.bandit.monitor, arm):
-        return outcome, NOTHING, arm, 0.0, 0.0
+        return outcome, room, arm, 0.0, 0.0
     if _goes_by_cohort(parts, number):
         if is_held:
             policy.note_reward(tables, arm, scaled - scaled_before)
@@ -94,7 +95,7 @@ def count_reward(
         missed = monitored - monitored_before
         position = monitor.correct(parts.bandit.monitor, arm, missed, gain.observed_since)
         missed *= gain.delay <= maturity.cutoff(parts.maturity, terms.window)
-    return outcome, counting.periodic_actions(parts), arm, missed, position
+    return outcome, room | counting.periodic_actions(parts), arm, missed, position
 
 
 @kernel
@@ -150,10 +151,29 @@ def _observe(pinned: Pinned[Parts], join: JoinTables, trial: Trial) -> int:
 
 @inlined
 def _close(parts: Parts, trial: Trial) -> int:
-    counting.tally(parts, trial.arm, trial.reward, 1.0, trial.holdout)
+    room = counting.tally(
+        parts, _assignment(trial), trial.reward, 1.0, trial.ts, trial.holdout, trial.current
+    )
     if maturity.oldest_is_before(parts.maturity, trial.number + 1):
         _teach_cohorts(parts, trial.number + 1)
-    return counting.routine_actions(parts)
+    return room | counting.routine_actions(parts)
+
+
+@inlined
+def _correct(parts: Parts, trial: Trial, reward: float) -> int:
+    """A trial that has closed has a larger reward after all."""
+    totals.add(parts.totals, trial.arm, reward - trial.reward, 0.0)
+    if trial.current and comparison.exists(parts.results):
+        comparison.correct(parts.results, _assignment(trial), trial.reward, reward)
+    if comparison.exists(parts.lift):
+        held = counting.in_lift(_assignment(trial), trial.holdout)
+        comparison.correct(parts.lift, held, trial.reward, reward)
+    return counting.room_needed(parts)
+
+
+@inlined
+def _assignment(trial: Trial) -> Assignment:
+    return Assignment(trial.number, trial.arm, trial.unit, trial.design)
 
 
 @kernel

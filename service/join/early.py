@@ -12,12 +12,15 @@ _MOST_WITH_TEXT = limits.WAITING // 20
 
 
 class EarlyReward(Struct, array_like=True, gc=False):
-    id_hash: int  # of its choice
+    id_hash: int  # of its choice, or of its unit
     ts: float
     arrival: float
     reward: float
     source: Source  # this and `raw` are for its reject
     raw: bytes
+    by_unit: bool = False
+    metric: str | None = None  # a further one
+    own_id: int = 0  # a hash
 
 
 class EarlyRewards:
@@ -34,12 +37,13 @@ class EarlyRewards:
         self.by_number[number] = early
         self.by_choice.setdefault(early.id_hash, []).append(number)
 
-    def is_repeat(self, id_hash: int, ts: float, reward: float) -> bool:
+    def is_repeat(self, early: EarlyReward) -> bool:
         """Whether the choice's last reward is as large, and as sure to lie in its window."""
-        if not (numbers := self.by_choice.get(id_hash)):
+        if not (numbers := self.by_choice.get(early.id_hash)):
             return False
         last = self.by_number[numbers[-1]]
-        return last.reward >= reward and last.ts <= ts
+        is_main = not (early.by_unit or early.metric or last.metric)
+        return is_main and last.reward >= early.reward and last.ts <= early.ts
 
     def take(self, id_hash: int) -> list[EarlyReward]:
         return [self.by_number.pop(number) for number in self.by_choice.pop(id_hash, ())]

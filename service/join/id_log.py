@@ -1,54 +1,40 @@
-"""An append-only log of ids, with a hash index that needs no deleting.
+"""The log of remembered ids: choices, their rewards, and rewards that wait for their choices."""
 
-Each entry links back to the previous one in its bucket. A chain simply ends where it reaches
-entries that are forgotten.
-"""
+from typing import Annotated
 
-from typing import Annotated, Any, NamedTuple
-
+from ...kernels import keyed_log
 from ...kernels.jit import inlined, kernel
-from ...kernels.tables import Record, Table
+from ...kernels.keyed_log import Keyed, Log, Span, entry_at, find
 
 SERVED, REWARD, EARLY, SEEN = range(4)
 
 
-class Entry(Record):
-    key: int  # the hash of an id, and of its kind
+class Entry(Keyed):
+    """Its key is the hash of an id, and of its kind."""
+
+    version: Annotated[int, "<u4"]
     ts: float  # the event's own time
     time: float  # the time that the watermark gave it, by which its window closes
     trial: int  # a choice's number among its arm's
     value: float  # a choice's propensity, or a reward
-    back: Annotated[int, "<u4"]  # how far back the chain goes on; 0 ends it
-    version: Annotated[int, "<u4"]
+    unit: int  # the hash of a choice's unit, or 0
     arm: Annotated[int, "<i4"]
     kind: Annotated[int, "u1"]
+    design: Annotated[int, "u1"]  # of a choice; only the results read it
     holdout: bool
     leapt: bool  # whether `ts` was not believed, though it may be right
 
 
-class Bounds(Record):
-    """Entries are numbered from the start of the experiment."""
-
-    first: int  # the oldest that is remembered
-    final: int  # the oldest that is within the allowed lateness
+class Bounds(Span):
+    final: int  # the oldest entry that is within the allowed lateness
+    awaited: int  # the oldest whose reward, if it has come early, still waits
     open: int  # the oldest whose window is open
-    end: int
     observed: int  # the oldest that the monitor has not seen; it is not before `open`
-    offset: int  # the number of the entry in row 0
-    lift_from: int  # the oldest that the lift has counted
     last_leap: int = -1  # the latest entry whose `ts` was not believed
     observed_at: float  # the time of the choice that the monitor saw last
 
 
-class Log(NamedTuple):
-    bounds: Table[Bounds]  # one row
-    entries: Table[Entry]
-    buckets: Any  # the newest entry in each, or -1
-
-
-@inlined
-def entry_at(log: Log, number: int) -> Entry:
-    return log.entries[number - log.bounds[0].offset]
+IdLog = Log[Bounds, Entry]
 
 
 @inlined
@@ -58,89 +44,32 @@ def key_of(id_hash: int, kind: int) -> int:
 
 
 @inlined
-def find(log: Log, key: int) -> int:
-    """The newest entry with this key, or -1."""
-    return _follow(log, key, log.buckets[key & (len(log.buckets) - 1)])
-
-
-@inlined
-def find_before(log: Log, number: int) -> int:
-    """The entry before this one that has its key, or -1."""
-    entry = entry_at(log, number)
-    return _follow(log, entry.key, number - entry.back if entry.back else -1)
-
-
-@inlined
-def _follow(log: Log, key: int, number: int) -> int:
-    while number >= log.bounds[0].first:
-        entry = entry_at(log, number)
-        if entry.key == key:
-            return number
-        number = number - entry.back if entry.back else -1
-    return -1
-
-
-@inlined
-def append(log: Log, key: int, kind: int, ts: float, time: float, value: float) -> Entry:
+def append(log: IdLog, key: int, kind: int, ts: float, time: float, value: float) -> Entry:
     """The caller has made room."""
-    bounds = log.bounds[0]
-    entry = entry_at(log, bounds.end)
-    entry.key, entry.kind, entry.ts, entry.time, entry.value = key, kind, ts, time, value
-    entry.trial, entry.arm, entry.version, entry.holdout = 0, 0, 0, False
-    entry.leapt = bounds.end == bounds.last_leap
-    _link(log, bounds.end)
-    bounds.end += 1
+    entry = keyed_log.append(log, key)
+    entry.kind, entry.ts, entry.time, entry.value = kind, ts, time, value
+    entry.trial = entry.arm = entry.version = entry.unit = entry.design = 0
+    entry.holdout, entry.leapt = False, log.bounds[0].end - 1 == log.bounds[0].last_leap
     return entry
 
 
 @kernel
-def find_served(log: Log, id_hash: int) -> int:
+def find_served(log: IdLog, id_hash: int) -> int:
     return find(log, key_of(id_hash, SERVED))
 
 
 @kernel
-def note_early(log: Log, id_hash: int, ts: float, time: float) -> int:
-    """For a reward that waits for its choice. Returns the number of its entry."""
-    append(log, key_of(id_hash, EARLY), EARLY, ts, time, 0.0)
-    return log.bounds[0].end - 1
-
-
-@kernel
-def note_leap(log: Log) -> None:
+def note_leap(log: IdLog) -> None:
     """The next entry's own time is not believed for now."""
     log.bounds[0].last_leap = log.bounds[0].end
 
 
 @kernel
-def move_leap(log: Log, count: int, time: float) -> int:
-    """Give the last entries their own times after all, up to `time`. Returns the first's number."""
+def move_leap(log: IdLog, count: int, time: float) -> None:
+    """Give the last entries their own times after all, up to `time`."""
     bounds = log.bounds[0]
     start = max(bounds.first, bounds.end - count)
     for number in range(start, bounds.end):
         entry = entry_at(log, number)
         entry.time = max(entry.time, min(entry.ts, time))
-    return start
-
-
-@inlined
-def _link(log: Log, number: int) -> None:
-    entry = entry_at(log, number)
-    bucket = entry.key & (len(log.buckets) - 1)
-    previous = log.buckets[bucket]
-    entry.back = number - previous if previous >= log.bounds[0].first else 0
-    log.buckets[bucket] = number
-
-
-@kernel
-def reindex(log: Log) -> None:
-    """Fill new, empty buckets."""
-    for number in range(log.bounds[0].first, log.bounds[0].end):
-        _link(log, number)
-
-
-@kernel
-def drop_forgotten(log: Log) -> None:
-    bounds = log.bounds[0]
-    for row in range(bounds.end - bounds.first):
-        log.entries[row] = entry_at(log, bounds.first + row)  # pyright: ignore[reportIndexIssue]
-    bounds.offset = bounds.first
+    bounds.saved = min(bounds.saved, start)

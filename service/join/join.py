@@ -3,52 +3,51 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 from xxhash import xxh3_64_intdigest
 
 from ...kernels import storage
 from ...kernels.jit import Direct
+from ...kernels.keyed_log import KeyedLog, Segment, Span
 from ...kernels.storage import StoredTable
-from ...kernels.tables import as_bytes, grown, table
+from ...kernels.tables import grown, table
 from .. import limits
 from ..refusals import Refusal
 from . import id_log, windows
 from .early import EarlyReward, EarlyRewards
-from .id_log import Bounds, Entry, Log
+from .id_log import Bounds, Entry
+from .units import Units, Visit
 from .watermark import Timing, Watermark
 from .windows import ArmWindows, JoinTables, Served
 
-SEGMENT = 4096  # entries that are stored together
-
 _expire, _deadlines = Direct(windows.expire), Direct(windows.deadlines)
-_note_seen = Direct(windows.note_seen)
+_note_seen, _note_early = Direct(windows.note_seen), Direct(windows.note_early)
 _note_leap, _move_leap = Direct(id_log.note_leap), Direct(id_log.move_leap)
-_note_early, _find = Direct(id_log.note_early), Direct(id_log.find_served)
+_find, _find_visit = Direct(id_log.find_served), Direct(windows.find_visit)
 
 
 class StoredJoin(Struct):
     bounds: StoredTable
     arms: StoredTable
     watermark: Watermark
+    units: StoredTable | None = None  # the bounds of that log
 
 
-class Segment(Struct):
-    start: int
-    entries: StoredTable
-    early: dict[int, EarlyReward]
+class IdSegment(Segment):
+    early: dict[int, EarlyReward] = field(default_factory=dict)
 
 
 class _Numbers(NamedTuple):
     """`Bounds`, as Python's numbers."""
 
     first: int
-    final: int
-    open: int
     end: int
-    observed: int
     offset: int
-    lift_from: int
+    saved: int
+    final: int
+    awaited: int
+    open: int
+    observed: int
     last_leap: int
     observed_at: float
 
@@ -57,19 +56,23 @@ def hash_id(id: str | int) -> int:
     return xxh3_64_intdigest(f"{id}".encode()) - 2**63
 
 
+def hash_unit(unit: str | int) -> int:
+    """It is never 0, and has nothing to do with the hash of the same text as an id."""
+    return xxh3_64_intdigest(f"{unit}".encode(), 1) - 2**63 or 1
+
+
 class Join:
     """For each event: read its time, close the windows that are due, `reserve`, and note it."""
 
-    __slots__ = ("_room", "_saved", "_stored_from", "early", "tables", "watermark")
+    __slots__ = ("_log", "_room", "early", "tables", "units", "watermark")
 
     def __init__(self) -> None:
-        log = Log(table(Bounds, 1), table(Entry, 0), np.full(1, -1))
-        self.tables: Any = JoinTables(log, table(ArmWindows, 0))
+        self._log = KeyedLog(Entry, Bounds, "trial")
+        self.tables: Any = JoinTables(self._log.tables, table(ArmWindows, 0))
         self.watermark = Watermark()
-        self.early: EarlyRewards | None = None  # made for the first
+        self.early: EarlyRewards | None = None  # these two are made for the first
+        self.units: Units | None = None
         self._room = 0  # this many entries surely fit
-        self._saved = 0  # entries before this one are stored as they are
-        self._stored_from = 0  # the first segment in storage
 
     def reserve(self, limited: bool = True) -> None:
         """Make sure of room for one more entry."""
@@ -81,32 +84,52 @@ class Join:
                 raise Refusal("limit", f"{reason}; shorten the `reward_window`")
         self._room -= 1
 
-    def note_seen(self, id: str | int, ts: float, time: float) -> int:
+    def note_seen(self, id: str | int, ts: float, time: float) -> tuple[bool, bool, int, int]:
         return _note_seen.run(self.tables.log, hash_id(id), ts, time)
 
-    def keep_early(self, early: EarlyReward, time: float) -> bool:
-        """Let a reward wait for its choice. False if it is a repeat."""
+    def keep_early(self, early: EarlyReward, time: float, window: float) -> bool:
+        """Let a reward wait for its choice or unit. False if it is a repeat."""
         waiting = self.early = self.early or EarlyRewards()
-        if is_new := not waiting.is_repeat(early.id_hash, early.ts, early.reward):
-            waiting.add(_note_early.run(self.tables.log, early.id_hash, early.ts, time), early)
+        if is_new := not waiting.is_repeat(early):
+            number = _note_early.run(self.tables.log, early.id_hash, early.ts, time, window)
+            waiting.add(number, early)
         return is_new
 
     def served(self, id_hash: int) -> Served:
         """A choice or an exposure, as it was first seen."""
         entry = self.tables.log.entries[_find.run(self.tables.log, id_hash) - self._bounds.offset]
-        return Served(*(entry[field].item() for field in ("arm", "value", "version", "holdout")))
+        fields = ("arm", "value", "version", "holdout", "unit", "design")
+        return Served(*(entry[name].item() for name in fields))
+
+    def visit(self, id_hash: int, ts: float, arrival: float, window: float) -> tuple[int, Visit]:
+        """Whether a further metric's reward COUNTS for this choice, and the choice."""
+        found = _find_visit.run(self.tables.log, id_hash, ts, arrival, window)
+        return found[0], Visit(id_hash, *found[1:], ts)
+
+    def known_units(self) -> Units:
+        units = self.units = self.units or Units()
+        return units
+
+    @property
+    def last_number(self) -> int:
+        return self.tables.log.bounds.item()[1] - 1
+
+    @property
+    def oldest_correctable(self) -> int:
+        """The number of the oldest entry that can still get a reward."""
+        return self._bounds.final
 
     def note_leap(self) -> None:
         _note_leap.run(self.tables.log)
 
     def move_leap(self, events: int, time: float) -> None:
         """The last events have turned out to be right."""
-        self._saved = min(self._saved, _move_leap.run(self.tables.log, events, time))
+        _move_leap.run(self.tables.log, events, time)
 
     def expire(self, final_to: float, timing: Timing) -> Iterator[EarlyReward]:
         """Let go of what is past its time. Yields the rewards whose choices never came."""
         _expire.run(self.tables, final_to, self.watermark.expiry_time, *timing[:3])
-        return self.early.take_before(self._bounds.final) if self.early else iter(())
+        return self.early.take_before(self._bounds.awaited) if self.early else iter(())
 
     def deadlines(self, timing: Timing, wait: float) -> tuple[float, float]:
         """The times past which the next trial comes out, and the next entry expires. A trial is
@@ -151,77 +174,58 @@ class Join:
         """The trials of these arms so far are no longer `current`."""
         self.tables.arms["reset_at"][arms] = self._bounds.end
 
-    def start_over(self, learning: bool, lift: bool) -> None:
-        """These have forgotten the trials that they had, and so must get no corrections of them."""
-        if learning:
-            self.tables.arms["reset_at"] = self.tables.arms["reset_at"].clip(self.observed)
-        if lift:
-            self.tables.log.bounds["lift_from"] = self._bounds.open
+    def start_over(self) -> None:
+        """Learning has forgotten the trials that it had, and so must get no corrections of them."""
+        self.tables.arms["reset_at"] = self.tables.arms["reset_at"].clip(self.observed)
 
     @property
     def _bounds(self) -> _Numbers:
         return _Numbers(*self.tables.log.bounds.item())
 
     def make_room(self, extra: int = 0) -> None:
-        """Fit the tables to what is remembered, to a quarter more, and to `extra` entries."""
-        first, _, open, end, _, offset, *_ = self._bounds
-        _, entries, buckets = self.tables.log
-        size = (end - first) * 5 // 4 + 8 + extra
-        if end + extra - offset >= len(entries) - size // 64 or size < len(entries) // 2:
-            id_log.drop_forgotten(self.tables.log)
-            entries.resize(size, refcheck=False)  # in place: a copy would double the peak
-            wanted = 1 << (size // 2).bit_length()
-            if not wanted <= len(buckets) <= 2 * wanted:
-                self._index(wanted)
-        free = len(entries) - (end - self._bounds.offset)
-        self._room = min(free, max(1, limits.WAITING - (end - open)))
+        free, bounds = self._log.make_room(extra), self._bounds
+        self.tables = self.tables._replace(log=self._log.tables)
+        self._room = min(free, max(1, limits.WAITING - (bounds.end - bounds.open)))
 
-    def _index(self, buckets: int) -> None:
-        log = self.tables.log._replace(buckets=np.full(buckets, -1))
-        self.tables = self.tables._replace(log=log)
-        id_log.reindex(log)
+    def logs(self) -> dict[str, KeyedLog]:
+        """Those that are stored in segments, by name."""
+        return {"ids": self._log, "units": self.units.log} if self.units else {"ids": self._log}
 
-    @property
-    def unsaved_bytes(self) -> int:
-        return (self._bounds.end - self._saved // SEGMENT * SEGMENT) * Entry.dtype.itemsize
+    def with_early(self, segment: Segment) -> IdSegment:
+        """A segment of the ids, with the rewards that wait in it."""
+        waiting = self.early.by_number if self.early else {}
+        numbers = range(segment.start, segment.start + segment.entries.shape[0])
+        early = {n: waiting[n] for n in numbers if n in waiting} if waiting else {}
+        return IdSegment(segment.start, segment.entries, early)
 
-    def store(self) -> tuple[StoredJoin, dict[int, Segment | None]]:
-        """Also returns the segments that have changed, or are gone."""
-        first, _, _, end, _, offset, *_ = self._bounds
-        log, waiting = self.tables.log, self.early.by_number if self.early else {}
-        segments: dict[int, Segment | None] = dict.fromkeys(self.stored_segments(first))
-        for segment in range(max(first, self._saved) // SEGMENT, -(-end // SEGMENT)):
-            numbers = range(max(first, segment * SEGMENT), min(end, (segment + 1) * SEGMENT))
-            rows = log.entries[numbers.start - offset : numbers.stop - offset]
-            rows = grown(Entry, rows, len(rows))
-            rows["back"] = rows["trial"] = 0  # these are rebuilt on loading
-            early = {n: waiting[n] for n in numbers if n in waiting} if waiting else {}
-            segments[segment] = Segment(numbers.start, storage.store(rows), early)
-        self._saved, self._stored_from = end, first // SEGMENT
-        stored = map(storage.store, (log.bounds, self.tables.arms))
-        return StoredJoin(*stored, watermark=self.watermark), segments
+    def store(self) -> StoredJoin:
+        bounds, arms = map(storage.store, (self.tables.log.bounds, self.tables.arms))
+        units = self.units and storage.store(self.units.log.tables.bounds)
+        return StoredJoin(bounds, arms, self.watermark, units)
 
-    def stored_segments(self, before: int | None = None) -> range:
-        stop = -(-self._bounds.end // SEGMENT) + 1 if before is None else before // SEGMENT
-        return range(self._stored_from, stop)
-
-    def load(self, stored: StoredJoin, read_segment: Callable[[int], Segment]) -> None:
-        log = self.tables.log._replace(bounds=storage.load(Bounds, stored.bounds))
-        self.tables = JoinTables(log, storage.load(ArmWindows, stored.arms))
-        first, final, _, end, *_ = self._bounds
-        self.watermark, self._saved, self._stored_from = stored.watermark, end, first // SEGMENT
-        log.bounds["offset"] = first
-        log.entries.resize(end - first, refcheck=False)
+    def load(self, stored: StoredJoin, read: Callable[[str, int], IdSegment]) -> None:
+        """`read` gives a segment, from its log's name and its number."""
         came_early: dict[int, EarlyReward] = {}
-        for number in range(first // SEGMENT, -(-end // SEGMENT)):
-            segment = read_segment(number)
-            rows = storage.load(Entry, segment.entries)[max(0, first - segment.start) :]
-            start = max(0, segment.start - first)
-            as_bytes(log.entries[start : start + len(rows)])[:] = as_bytes(rows)
-            came_early |= segment.early
-        self._index(1 << (end - first).bit_length())
+
+        def read_ids(number: int) -> Segment:
+            segment = read("ids", number)
+            came_early.update(segment.early)
+            return segment
+
+        self._log.load(storage.load(Bounds, stored.bounds), read_ids)
+        self.tables = JoinTables(self._log.tables, storage.load(ArmWindows, stored.arms))
+        self.watermark = stored.watermark
         windows.recount(self.tables)
+        if stored.units:
+            bounds = storage.load(Span, stored.units)
+            self.known_units().log.load(bounds, lambda number: read("units", number))
+        awaited = self._bounds.awaited
         for number, early in came_early.items():  # a segment may be older than the exposure
-            if number >= final and _find.run(self.tables.log, early.id_hash) < 0:
+            if number >= awaited and not self._has_come(early):
                 self.early = self.early or EarlyRewards()
                 self.early.add(number, early)
+
+    def _has_come(self, early: EarlyReward) -> bool:
+        if early.by_unit:
+            return bool(self.units and self.units.latest(early.id_hash))
+        return _find.run(self.tables.log, early.id_hash) >= 0

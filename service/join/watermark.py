@@ -19,7 +19,7 @@ from .. import limits
 _IN_FLIGHT = 2.0  # seconds by which an event may always be delayed
 _PATIENCE = 4.0  # seconds for which the rest of a burst is waited for
 _LONGEST_REWARD_PAUSE = 20.0  # seconds for which the next of some delayed rewards is waited for
-_CLOCK_ERROR = 60.0  # seconds by which a sender's clock may be off
+CLOCK_ERROR = 60.0  # seconds by which a sender's clock may be off
 _LONG_RUN = 100  # events that must agree on a leap that would put open windows past the limit
 
 
@@ -91,11 +91,11 @@ class Watermark(Struct, gc=False):
                 expected += arrival - self.latest_arrival
             if arrival + self.offset > lowest:
                 lowest = arrival + self.offset
-            if ts > arrival + _CLOCK_ERROR and -math.inf < expected < arrival:
+            if ts > arrival + CLOCK_ERROR and -math.inf < expected < arrival:
                 time = expected
-            elif ts > arrival - _CLOCK_ERROR:  # its arrival bears it out
+            elif ts > arrival - CLOCK_ERROR:  # its arrival bears it out
                 time = ts if ts < arrival else arrival
-                if time > expected + _CLOCK_ERROR:
+                if time > expected + CLOCK_ERROR:
                     self._note_jump(max(expected, lowest), arrival)
                 expected = time
             self.heard[partition] = arrival
@@ -110,7 +110,7 @@ class Watermark(Struct, gc=False):
         return own if own > lowest else lowest
 
     def _note_jump(self, old_time: float, arrival: float) -> None:
-        if -math.inf < old_time < arrival - _CLOCK_ERROR and not self.before_jump:
+        if -math.inf < old_time < arrival - CLOCK_ERROR and not self.before_jump:
             self.before_jump = Sighting(old_time, arrival)
 
     def _read_leap(
@@ -164,7 +164,7 @@ class Watermark(Struct, gc=False):
     @property
     def is_live(self) -> bool:
         """Whether the events are about as old as their arrival says."""
-        return self.offset > -_CLOCK_ERROR
+        return self.offset > -CLOCK_ERROR
 
     @property
     def present(self) -> float:

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...kernels.jit import inlined, kernel
+from ...kernels.keyed_log import entry_at, find, find_before
 from ...kernels.tables import Record, Table
 from .. import limits
-from .id_log import REWARD, SEEN, SERVED, Entry, Log, append, entry_at, find, find_before, key_of
+from .id_log import EARLY, REWARD, SEEN, SERVED, Entry, IdLog, append, key_of
 
 # What the join makes of a reward
-COUNTS, REPEAT, HELD_OUT, NO_CHOICE, CORRECTS, AFTER_WINDOW, AFTER_LATENESS = range(7)
+COUNTS, REPEAT, NO_CHOICE, CORRECTS, AFTER_WINDOW, AFTER_LATENESS = range(6)
 
 _MOST_REMEMBERED = limits.REMEMBERED_IDS
 
@@ -32,7 +33,7 @@ class ArmWindows(Record):
 
 
 class JoinTables(NamedTuple):
-    log: Log
+    log: IdLog
     arms: Table[ArmWindows]
 
 
@@ -43,6 +44,8 @@ class Served(NamedTuple):
     propensity: float
     version: int
     holdout: bool
+    unit: int  # a hash
+    design: int
 
 
 class Trial(NamedTuple):
@@ -54,6 +57,8 @@ class Trial(NamedTuple):
     ts: float
     holdout: bool
     current: bool  # whether it was served after its arm's last reset
+    unit: int
+    design: int
 
 
 class Gain(NamedTuple):
@@ -64,7 +69,6 @@ class Gain(NamedTuple):
     delay: float  # of the reward
     served_since: float  # trials of its arm
     observed_since: float  # likewise; below 0 if it has yet to be observed itself
-    in_lift: bool  # whether it closes after the lift last started over
 
 
 @inlined
@@ -76,6 +80,7 @@ def note_served(
         return False
     entry = append(join.log, key_of(id_hash, SERVED), SERVED, ts, time, served.propensity)
     entry.arm, entry.version, entry.holdout = served.arm, served.version, served.holdout
+    entry.unit, entry.design = served.unit, served.design
     if window:
         _number_trial(join, entry)
     else:
@@ -84,18 +89,45 @@ def note_served(
 
 
 @kernel
-def note_seen(log: Log, id_hash: int, ts: float, time: float) -> int:
-    """For a reward by arm. HELD_OUT if a choice with the same id was in the holdout."""
+def note_seen(log: IdLog, id_hash: int, ts: float, time: float) -> tuple[bool, bool, int, int]:
+    """For a reward by arm. Returns whether it is a repeat; and the holdout, unit and design of the
+    choice with the same id. The design is -1 if there is none."""
     if find(log, key_of(id_hash, SEEN)) >= 0:
-        return REPEAT
+        return True, False, 0, -1
     append(log, key_of(id_hash, SEEN), SEEN, ts, time, 0.0)
     served = find(log, key_of(id_hash, SERVED))
     _only_remember(log)
-    return HELD_OUT if served >= 0 and entry_at(log, served).holdout else COUNTS
+    if served < 0:
+        return False, False, 0, -1
+    entry = entry_at(log, served)
+    return False, entry.holdout, entry.unit, int(entry.design)
+
+
+@kernel
+def note_early(log: IdLog, id_hash: int, ts: float, time: float, window: float) -> int:
+    """For a reward that waits for its choice or unit. Returns the number of its entry."""
+    append(log, key_of(id_hash, EARLY), EARLY, ts, time, 0.0)
+    if not window:
+        _only_remember(log)
+    return log.bounds[0].end - 1
+
+
+@kernel
+def find_visit(
+    log: IdLog, id_hash: int, ts: float, arrival: float, window: float
+) -> tuple[int, int, int, int, int]:
+    """For a further metric. Returns whether it COUNTS; and the choice's number, arm, design and
+    unit."""
+    number = find(log, key_of(id_hash, SERVED))
+    if number < 0:
+        return NO_CHOICE, 0, 0, 0, 0
+    entry = entry_at(log, number)
+    outcome = AFTER_WINDOW if 0 < window < _delay(entry, ts, arrival) else COUNTS
+    return outcome, number, int(entry.arm), int(entry.design), entry.unit
 
 
 @inlined
-def _only_remember(log: Log) -> None:
+def _only_remember(log: IdLog) -> None:
     """Without a window, nothing waits."""
     bounds = log.bounds[0]
     bounds.final = bounds.open = bounds.observed = bounds.end
@@ -104,7 +136,7 @@ def _only_remember(log: Log) -> None:
 
 @inlined
 def judge_reward(
-    log: Log, id_hash: int, ts: float, arrival: float, reward: float, window: float
+    log: IdLog, id_hash: int, ts: float, arrival: float, reward: float, window: float
 ) -> int:
     """If it COUNTS or CORRECTS a trial, the caller goes on with `note_reward`."""
     served, known = find(log, key_of(id_hash, SERVED)), find(log, key_of(id_hash, REWARD))
@@ -133,7 +165,7 @@ def note_reward(
     if number >= bounds.open:
         arm.open_reward += reward - trial.reward
     served, observed = float(arm.served - 1 - choice.trial), float(arm.observed - 1 - choice.trial)
-    return Gain(trial, choice.time, delay, served, observed, number >= bounds.lift_from)
+    return Gain(trial, choice.time, delay, served, observed)
 
 
 @inlined
@@ -143,7 +175,7 @@ def _delay(choice: Entry, ts: float, arrival: float) -> float:
 
 
 @inlined
-def due_times(log: Log, wait: float, window: float) -> tuple[float, float]:
+def due_times(log: IdLog, wait: float, window: float) -> tuple[float, float]:
     """The times past which the next entry is observed, and the next one closes."""
     bounds = log.bounds[0]
     observes = entry_at(log, bounds.observed).time if bounds.observed < bounds.end else np.inf
@@ -205,7 +237,9 @@ def _trial(join: JoinTables, number: int) -> Trial:
     reward = entry_at(join.log, rewarded).value if rewarded >= 0 else 0.0
     arm: Any = np.int64(entry.arm)
     current = number >= join.arms[arm].reset_at
-    return Trial(number, arm, reward, min(entry.ts, entry.time), entry.holdout, current)
+    design: Any = np.int64(entry.design)
+    ts = min(entry.ts, entry.time)
+    return Trial(number, arm, reward, ts, entry.holdout, current, entry.unit, design)
 
 
 @kernel
@@ -227,11 +261,13 @@ def expire(
         if _kept_from(entry_at(log, bounds.first), now, lateness) >= oldest:
             break
         bounds.first += 1
+    is_over = window > 0 or final_to == np.inf
+    bounds.awaited = max(bounds.awaited, bounds.final if is_over else bounds.first)
 
 
 @kernel
 def deadlines(
-    log: Log, now: float, wait: float, window: float, lateness: float, memory: float
+    log: IdLog, now: float, wait: float, window: float, lateness: float, memory: float
 ) -> tuple[float, float]:
     """The times past which the next trial comes out, and the next entry expires."""
     bounds, expires = log.bounds[0], np.inf

@@ -1,1 +1,1 @@
-"""What the trials add up to: totals, and the lift over a holdout."""
+"""What the trials add up to: totals, each arm against the control, and checks of a test."""

@@ -88,6 +88,10 @@ class Board:
                 "arms": {arm.name: arm.delays for arm in status.arms if arm.live},
                 "alerts": status.alert_delay,
             },
+            "control": status.control,
+            "results": status.results(),
+            "findings": status.findings(),
+            "measures_lift": status.measures_lift,
             "lift": status.lift,
             "failure": status.failure,
         }

@@ -17,6 +17,7 @@ from prometheus_client.utils import floatToGoString
 
 from ...monitoring.monitor import VERDICTS
 from ..engine.status import SAMPLE_BUCKETS, SECOND_BUCKETS, ArmStatus, Status
+from .result_metrics import result_metrics
 
 MOST_EXPERIMENTS = 500  # with series of their own; the rest are summed under an empty name
 MOST_ARMS = 2000
@@ -37,6 +38,7 @@ _COUNTERS = [
     ("late_rewards", "Rewards rejected as late.", "late", {}),
     ("corrected_trials", "Rewards counted after their window had closed.", "corrections", {}),
     ("unmatched_rewards", "Rewards whose choice never came.", "unmatched", {}),
+    ("uncompared_rewards", "Rewards of further metrics that no result holds.", "uncompared", {}),
     ("repeated_events", "Events whose id was known.", "repeats", {}),
 ]
 _TRUTH_COUNTERS = [
@@ -77,16 +79,17 @@ class ExperimentCollector(Collector):
                 gauge.add_metric([experiment], counts[key])
             yield gauge
         yield from _arm_metrics(arms)
+        yield from result_metrics(arms)
 
 
-def _gather(statuses: Iterable[Status]) -> tuple[Figures, list[tuple[str, ArmStatus]]]:
+def _gather(statuses: Iterable[Status]) -> tuple[Figures, list[tuple[Status, ArmStatus]]]:
     figures: Figures = {}
-    shown: list[tuple[str, ArmStatus]] = []
+    shown: list[tuple[Status, ArmStatus]] = []
     for number, status in enumerate(statuses):
         name = status.experiment if number < MOST_EXPERIMENTS else ""
         live = [arm for arm in status.arms if arm.live]
         fitting = live[: MOST_ARMS - len(shown)] if name else []
-        shown += [(name, arm) for arm in fitting]
+        shown += [(status, arm) for arm in fitting]
         streams = len(status.arms) + status.counts["streams"]
         own: Any = status.counts.values | {
             "trials": status.counts["trials"] + sum(arm.trials for arm in status.arms),
@@ -121,15 +124,15 @@ def _delays(prefix: str, key: str, since: str, figures: Figures) -> Iterator[Met
         yield histogram
 
 
-def _arm_metrics(arms: list[tuple[str, ArmStatus]]) -> Iterator[Metric]:
+def _arm_metrics(arms: list[tuple[Status, ArmStatus]]) -> Iterator[Metric]:
     labels = ["experiment", "arm"]
     trials = CounterMetricFamily("driftarm_arm_trials", "Trials counted.", labels=labels)
-    for experiment, arm in arms:
-        trials.add_metric([experiment, arm.name], arm.trials)
+    for status, arm in arms:
+        trials.add_metric([status.experiment, arm.name], arm.trials)
     yield trials
     for name, help, field in _ARM_GAUGES:
         gauge = GaugeMetricFamily(f"driftarm_arm_{name}", help, labels=labels)
-        for experiment, arm in arms:
+        for status, arm in arms:
             if not math.isnan(value := getattr(arm, field)):
-                gauge.add_metric([experiment, arm.name], value)
+                gauge.add_metric([status.experiment, arm.name], value)
         yield gauge

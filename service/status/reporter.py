@@ -16,7 +16,18 @@ _PAGE_ARMS = 100  # an event rewrites the first page, and its own arm's
 _REFRESH_SECONDS = 3600.0  # `detectable` and `delays` drift for all arms when one has an event
 
 _essentials = attrgetter(
-    "name", "live", "trials", "reward", "rate", "weight", "changed_at", "open_trials", "open_reward"
+    "name",
+    "live",
+    "trials",
+    "reward",
+    "rate",
+    "weight",
+    "changed_at",
+    "open_trials",
+    "open_reward",
+    "effects",
+    "breached",
+    "is_imbalanced",
 )
 
 

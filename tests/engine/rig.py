@@ -8,6 +8,7 @@ from numpy.lib.recfunctions import repack_fields
 
 from driftarm.service.engine.engine import Engine
 from driftarm.service.engine.records import Batch, Tick
+from driftarm.service.results.state import ComparisonTables
 
 T0 = 1_700_000_000
 
@@ -34,9 +35,19 @@ def of_type(records, kind):
 
 def contents(tables):
     """The values in any nesting of tables, without the padding between their fields."""
+    if isinstance(tables, ComparisonTables):
+        return _comparison_contents(tables)
     if isinstance(tables, tuple):
         return list(map(contents, tables))
     return repack_fields(np.asarray(tables), recurse=True).tobytes()
+
+
+def _comparison_contents(tables):
+    """Without the spare room and the past periods, of which a restored one may hold others."""
+    first, end, offset, _ = tables.units.bounds.item()
+    units = tables.units.entries[first - offset : end - offset]
+    shared = tables.shared[[name for name in tables.shared.dtype.names if name != "oldest"]]
+    return contents((shared, tables.pairs, units[["key", "arm", "period", "subjects", "total"]]))
 
 
 def state_of(engine):

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftarm.detectors import DETECTORS
+from driftarm.kernels import keyed_log
 from driftarm.policies import POLICIES
 from driftarm.service.engine import allocating, definition
 from driftarm.service.engine.records import Reject, Tick
 from driftarm.service.errors import UserError
-from driftarm.service.join import join
 from driftarm.service.state import journal as journal_module
 from driftarm.service.state.journal import Journal
 from tests.engine.rig import Rig, batch, state_of
@@ -22,7 +22,8 @@ from tests.engine.rig import Rig, batch, state_of
 def traffic(seed, length):
     """Every kind of event, and ticks, over three experiments."""
     coin, ts = random.Random(seed), 1e9
-    arms = {"arms": ["a", "b", "c"]}
+    metrics = {"sum": {"guardrail": True}, "max": {"combine": "max"}}
+    arms = {"arms": ["a", "b", "c"], "metrics": metrics}
     definitions = {
         "plain": arms | {"policy": coin.choice(list(POLICIES)), "delta": 0.5, "detector": "bglr"},
         "joined": arms | {"reward_window": 20, "allowed_lateness": 30, "holdout": 0.2},
@@ -35,6 +36,10 @@ def traffic(seed, length):
         {"type": "configure", "arms": ["a", "b", "c"], "floor": 0.1},
         {"type": "configure", "policy": coin.choice(list(POLICIES))},
         {"type": "configure", "reward_window": coin.choice([None, 5, "2h"])},
+        {"type": "configure", "split": coin.choice([None, {"a": 0.1, "b": 0.8, "c": 0.1}])},
+        {"type": "configure", "split": coin.choice([None, {"b": 1}]), "control": "b"},
+        {"type": "configure", "metrics": {"sum": {"combine": "max"}}},
+        {"type": "reset", "arm": "b"},
         {"type": "delete"},
     ]
     for step in range(length):
@@ -52,6 +57,10 @@ def traffic(seed, length):
         elif roll < 0.4:
             id = step - coin.choice([0, 0, 0, 3])
             event = {"type": coin.choice(["choose", "exposure"]), "id": id, "arm": arm}
+            event |= {"unit": coin.choice([None, coin.randrange(step // 4 + 1)])}
+        elif roll < 0.55:
+            event = coin.choice([{"unit": coin.randrange(step // 3 + 1)}, {"choice": step - 2}])
+            event |= {"metric": coin.choice([None, *metrics]), "reward": reward, "id": step // 3}
         elif name == "joined":
             event = {"choice": step + coin.randint(-60, 5), "reward": reward}
         else:
@@ -91,7 +100,7 @@ def run(steps, cuts, coin, live):
 def test_any_cut_and_any_restore_give_the_same_result(seed, cuts, live):
     steps = list(traffic(seed, 1200))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(join, "SEGMENT", 16)
+        patch.setattr(keyed_log, "SEGMENT", 16)
         patch.setattr(allocating, "_BURST_WEIGHTS", 3)
         assert run(steps, cuts, random.Random(seed), live) == run(steps, set(), None, live)
 

@@ -82,6 +82,7 @@ _REWARD, _VOID = 1, 2  # a ledger entry's `kind`
 _EARLY = 2  # the kind that takes `_VOID`'s place
 _KEY_STEP = 0x1E3779B97F4A7C15  # an entry's key is the hash of its id, xor its kind times this
 _BATCH, _TICK = 0, 1  # a journal step's tag
+_FIRST_SPLIT = 2  # the design of trials whose shares are fixed
 _BELIEFS = 5  # `auto`'s `memory`
 _BGLR, _GAUSSIAN_GLR, _CUSUM, _PAGE_HINKLEY, _M_TEST = range(5)  # a test's `kind`
 
@@ -185,7 +186,7 @@ def _experiment(old: dict[str, Any]) -> dict[str, Any]:
         **{key: roster[key] for key in ("names", "retired")},
         **{key: old[key] for key in ("counts", "timeline", "allocation", "version", "alerts")},
         "traffic": _table(_take(books, "saw_zero warned served trials ts next_sample")),
-        "holdout": _holdout(books),
+        "results": {"lift": _lift(books) if json.decode(old["definition"])["holdout"] else None},
         "totals": _table(_take(tallies, "trials reward")),
         "truths": _table(
             _take(tallies, "state=truth ts=truth_ts trials=truth_trials alarm_trials")
@@ -197,11 +198,23 @@ def _experiment(old: dict[str, Any]) -> dict[str, Any]:
     return {"definition": old["definition"], "learner": learner, "join": join}
 
 
-def _holdout(books: Any) -> Any:
-    policy = _take(books, "trials=other_trials reward=other_reward", "policy.")
-    holdout = _take(books, "trials=holdout_trials reward=holdout_reward", "holdout.")
-    outside = [(reward < 0) | (reward > n) for n, reward in (policy.values(), holdout.values())]
-    return _table(policy, holdout, {"unbounded": outside[0] | outside[1]})
+def _lift(books: Any) -> dict[str, Any]:
+    """Only sums were kept, and scaled ones. Their squares are taken as the largest possible."""
+    trials = np.concatenate([books["holdout_trials"], books["other_trials"]])
+    scaled = np.concatenate([books["holdout_reward"], books["other_reward"]])
+    low, high = books["low"][0], books["low"][0] + books["span"][0]
+    total = low * trials + (high - low) * scaled
+    squares = (low + high) * total - low * high * trials
+    sums = dict.fromkeys(("subjects", "weights", "subject_squares"), trials)
+    sums |= {"total": total, "products": total}
+    sums["total_squares"] = np.where((scaled < 0) | (scaled > trials), math.inf, squares)
+    period = dict.fromkeys(("trials", "subjects", "new_units"), trials.sum())
+    period |= {"start": 0, "design": _FIRST_SPLIT}
+    shared = {f"period.{name}": value for name, value in period.items()} | {"is_per_trial": True}
+    return {
+        "shared": _table({name: np.array([value]) for name, value in shared.items()}),
+        "pairs": _table({f"current.{name}": column for name, column in sums.items()}),
+    }
 
 
 def _monitor(core: Any, arms: Any, tallies: Any, points: bytes, chooses: bool) -> dict[str, Any]:
@@ -283,7 +296,7 @@ def _join(ledger: dict[str, Any], tallies: Any, books: Any) -> dict[str, Any]:
         }
     open = ledger["open"] if books["windowed"][0] else ledger["end"]
     bounds = {"first": ledger["first"], "final": open, "open": open, "end": ledger["end"]}
-    bounds["observed"] = open
+    bounds["observed"] = bounds["awaited"] = open
     return {
         "bounds": _table(
             {key: np.array([n]) for key, n in bounds.items()}, _take(books, "observed_at=ts")

@@ -86,7 +86,7 @@ function experiment(view, timeline, alerts) {
                       format(arm.rate), percent(arm.weight), when(arm.changed_at)]);
   });
   const facts = [view.definition.mode];
-  if (view.allocation) facts.push(`recommends ${view.allocation.recommended}`);
+  if (view.allocation?.recommended) facts.push(`recommends ${view.allocation.recommended}`);
   if (view.lift) facts.push(`lift ${view.lift.interval.map(format).join(" to ")}`);
   if (live.length > SHOWN) facts.push(`${SHOWN} of ${live.length} arms`);
   return html("section", html("h2", view.experiment, " ", html("small", facts.join(" · "))),

@@ -1,0 +1,125 @@
+"""An experiment's state, for people."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from .output import print_table, printable
+
+View = dict[str, Any]  # as the HTTP API gives it
+
+
+def print_experiment(view: View) -> None:
+    rows = (
+        [
+            arm,
+            f"{totals['trials']:,}",
+            f"{totals['reward']:,.10g}",
+            *_estimates(view["estimates"].get(arm)),
+        ]
+        for arm, totals in view["arms"].items()
+    )
+    print_table(("arm", "trials", "reward", "rate now", "share", "last change"), rows)
+    if view["waiting"]:
+        print(f"\nChoices that wait for their window to close: {view['waiting']:,}.")
+        if view["delays"]:  # an experiment that an error has stopped has none
+            _print_so_far(view)
+    if any((view["results"] or {}).values()):
+        _print_results(view)
+    for finding in view["findings"]:
+        arm, metric = finding["arm"], finding["metric"]
+        if metric:
+            print(f"\nGuardrail: {arm!r} is surely worse than the control on {metric!r}.")
+        else:
+            print(f"\nImbalance: the exposures of {arm!r} do not fit its share.")
+            print("Trust no result until you know why.")
+    if lift := view["lift"]:
+        low, high = lift["interval"]
+        print(
+            f"\nMean reward {lift['rate']:.4g}, against {lift['holdout_rate']:.4g} in the holdout: "
+            f"{lift['difference']:+.2g} (95% interval {low:+.2g} to {high:+.2g})."
+        )
+    elif view["measures_lift"] and trials_of(view):
+        print("\nNo lift yet. It needs trials from the holdout, and from outside it.")
+        if not view["definition"]["reward_window"]:
+            print("Give each reward its choice's `id`, or its `holdout`.")
+
+
+def trials_of(view: View) -> int:
+    return sum(arm["trials"] for arm in view["arms"].values())
+
+
+def _print_results(view: View) -> None:
+    effects = [
+        (metric, arm, effect)
+        for metric, by_arm in view["results"].items()
+        for arm, effect in by_arm.items()
+    ]
+    control = printable(view["control"])
+    print(f"\nAgainst {control}, per unit. The 95% intervals hold however often you look.")
+    headers = ("metric", "arm", "conclusion", "mean", "control", "difference", "interval")
+    print_table(
+        (*headers, "relative", "more trials"),
+        ([metric, arm, *_figures(effect)] for metric, arm, effect in effects),
+        names=3,
+    )
+    if trials_of(view) and all(effect["difference"] is None for *_, effect in effects):
+        print("Only arms that run at the same time are compared, on requests that allow every arm.")
+    for arm, changed_at in {arm: effect["changed_at"] for _, arm, effect in effects}.items():
+        if changed_at:
+            print(
+                f"{printable(arm)} or {control} changed at {_time(changed_at)}. The figures "
+                "average over before and after; `driftarm reset` starts them again."
+            )
+
+
+def _figures(effect: dict[str, Any]) -> list[str]:
+    def shown(key: str, form: str) -> str:
+        return "-" if effect[key] is None else format(effect[key], form)
+
+    interval = effect["interval"]
+    return [
+        effect["conclusion"],
+        shown("mean", ",.4g"),
+        shown("control_mean", ",.4g"),
+        shown("difference", "+,.3g"),
+        "{:+,.3g} to {:+,.3g}".format(*interval) if interval else "-",
+        shown("relative", "+.1%"),
+        f"{round(float(f'{more:.2g}')):,}" if (more := effect["more_trials"]) else "-",
+    ]
+
+
+def _print_so_far(view: View) -> None:
+    print("With those:")
+    delays = view["delays"]["arms"]
+    rows = (
+        [
+            arm,
+            f"{so_far['trials']:,}",
+            f"{so_far['reward']:,.10g}",
+            *(_duration(delays.get(arm, {}).get(share)) for share in ("p50", "p90", "p99")),
+        ]
+        for arm, so_far in view["so_far"].items()
+    )
+    print_table(("arm", "trials", "reward", "half of it within", "90%", "99%"), rows)
+
+
+def _estimates(arm: dict[str, Any] | None) -> list[str]:
+    if arm is None:
+        return ["-", "retired", "-"]
+    return [
+        "-" if arm["rate"] is None else f"{arm['rate']:.4g}",
+        "-" if arm["weight"] is None else f"{arm['weight']:.1%}",
+        _time(arm["changed_at"]) if arm["changed_at"] else "-",
+    ]
+
+
+def _time(ts: float) -> str:
+    return f"{datetime.fromtimestamp(ts, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    units = (("d", 86400), ("h", 3600), ("m", 60))
+    unit, size = next((each for each in units if seconds >= 2 * each[1]), ("s", 1))
+    return f"{seconds / size:.3g}{unit}"

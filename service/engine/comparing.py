@@ -1,0 +1,39 @@
+"""Keeps an experiment's comparisons to its definition."""
+
+from ..results.results import MAIN, Results
+from .arms import Arms
+from .definition import Definition
+
+
+def redefine(results: Results, before: Definition, definition: Definition, arms: Arms) -> None:
+    """After the arms have got their slots."""
+    if _lift_terms(definition) != _lift_terms(before) or not results.lift:
+        results.restart_lift(definition.has_lift)
+    if definition.fixed_shares != before.fixed_shares or not results.main:
+        results.change_design(is_fixed=definition.fixed_shares is not None)
+    combined = {name: metric.combine for name, metric in before.metrics.items()}
+    changed = [n for n, new in definition.metrics.items() if combined.get(n) != new.combine]
+    restart(results, changed, definition, arms)
+
+
+def reset(results: Results, slot: int | None, definition: Definition, arms: Arms) -> bool:
+    """Start the comparisons of one arm again, or of all. True if it was all."""
+    if slot is None or arms.names[slot] == definition.control_arm:
+        restart(results, [MAIN, *definition.metrics], definition, arms)
+        return True
+    results.clear(slot)
+    return False
+
+
+def restart(results: Results, metrics: list[str], definition: Definition, arms: Arms) -> None:
+    """Start these metrics again, and fit the others to the arms."""
+    if (control := definition.control_arm) is None:
+        results.drop(results.metrics)
+    else:
+        results.drop(metrics)
+        is_late = definition.reward_window is not None
+        results.compare(definition.metrics, len(arms.names), arms.slots[control], is_late)
+
+
+def _lift_terms(definition: Definition) -> tuple[object, ...]:
+    return definition.holdout, definition.has_lift, definition.algorithms.scale
