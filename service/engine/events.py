@@ -33,8 +33,8 @@ class Reward(Event, kw_only=True):
     trials: Annotated[float, Meta(ge=0, le=MAX_TRIALS)] = 1.0
     id: Name | None = None
     choice: Name | None = None
-    unit: Name | None = None
-    metric: Name | None = None
+    unit: Any = None  # one that is no name is ignored, as any extra field is
+    metric: Any = None
     holdout: Any = False
 
 
@@ -55,7 +55,7 @@ class Exposure(Event, kw_only=True):
     version: Annotated[int, Meta(ge=0, lt=2**32)] | None = None
     unit: Name | None = None
     holdout: bool | None = None
-    restricted: bool | None = None
+    restricted: Any = False
 
 
 class Configure(Event, kw_only=True):

@@ -23,6 +23,7 @@ from .records import Cursor, Output, Reject
 
 _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
 
+_NAMES = (str, int)
 _LARGEST_METRIC = 1e100
 _CHOICE, _REWARD, _METRIC = range(3)  # the feeds, whose times the watermark follows differently
 
@@ -89,7 +90,7 @@ class Experiment:
                 raise self._wrong_form(event)
             arm = self._slot(event.arm)
         holdout, design = event.holdout is True, learner.results.design
-        unit = 0 if event.unit is None else self._unit(event.unit)
+        unit = self._unit(event.unit) if type(event.unit) in _NAMES else 0
         if event.id is not None:
             join, time, _ = self._advance_join(ts, arrival)
             is_repeat, held_out, own_unit, own_design = join.note_seen(event.id, ts, time)
@@ -125,7 +126,7 @@ class Experiment:
         shares = learner.checks.shares_for(event.version, ts)
         if event.holdout or (event.holdout is None and learner.definition.holdout):
             shares = None  # it has, or may have, the holdout's
-        restricted = event.restricted or propensity == 1
+        restricted = event.restricted is True or propensity == 1
         restricted = restricted or (
             shares and propensity and is_restricted(shares, arm, propensity)
         )
@@ -166,11 +167,13 @@ class Experiment:
         if actions == counting.REPEAT:
             return 0
         visit, unit, design = 1, logged[3], logged[4]
-        if unit:
-            visit = join.known_units().note(unit, id_hash, join.last_number, arm, design, ts)
-        if learner.results.further:
-            learner.results.add_visit(join.last_number, arm, unit, design, ts)
-            learner.checks.note_event(min(ts, max(time, 0.0)))
+        if unit or learner.results.further:
+            number = join.last_number
+            if unit:
+                visit = join.known_units().note(unit, id_hash, number, arm, design, ts)
+            if learner.results.further:
+                learner.results.add_visit(number, arm, unit, design, ts)
+                learner.checks.note_event(min(ts, time) if time > 0 else ts)
         if join.early and join.early.by_choice:
             for awaited in (id_hash, unit):
                 joining.take_early(join, learner, self.timing, self._out, awaited, time)
@@ -279,7 +282,7 @@ class Experiment:
         if metric not in learner.results.further:
             how = f"declare it as [experiments.{learner.name}.metrics.{metric}]"
             raise Refusal("unknown_metric", f"unknown metric {metric!r} in {learner.name!r}; {how}")
-        if (event.choice is None and event.unit is None) or event.trials != 1:
+        if (event.choice is None and type(event.unit) not in _NAMES) or event.trials != 1:
             reason = (
                 f"a reward of the metric {metric!r} needs a `choice` or a `unit`, and no `trials`"
             )
@@ -292,7 +295,7 @@ class Experiment:
         self, event: Reward, ts: float, arrival: float | None, metric: str | None = None
     ) -> None:
         by_unit, name = event.choice is None, event.unit if event.choice is None else event.choice
-        if name is None or event.trials != 1 or (by_unit and not self.learner.results.main):
+        if type(name) not in _NAMES or event.trials != 1 or (by_unit and not self.learner.results.main):
             raise self._wrong_form(event)
         join, time, arrival = self._advance_join(ts, arrival, _METRIC if metric else _REWARD)
         id_hash = hash_unit(name) if by_unit else hash_id(name)

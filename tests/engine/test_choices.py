@@ -134,8 +134,8 @@ def test_the_lifts_interval_covers_the_true_lift():
         rig.finish()
         low, high = rig.status.lift.interval
         covered += low < sum(served) / len(served) - 0.06 < high
-        assert high - low < 0.04
-    assert covered >= 17
+        assert high - low < 0.08
+    assert covered == 20
 
 
 @pytest.mark.parametrize("count", range(1, 41))

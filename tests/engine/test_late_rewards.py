@@ -183,7 +183,7 @@ def test_a_late_reward_from_before_a_fresh_start_counts_but_teaches_nothing(rig,
 
 
 def test_a_new_holdout_gets_no_late_reward_of_a_trial_that_it_has_not_counted():
-    rig = Rig(arms=["a"], reward_window=WINDOW, holdout=0.1)
+    rig = Rig(arms=["a", "b"], reward_window=WINDOW, holdout=0.1)
     rig.clock = T0
     rig.send(shown(1, 0))
     rig.idle(60)

@@ -85,11 +85,16 @@ def test_released_state_opens_whole(version, driver, ending, services, request):
     for view in filter(has_default_detector, shown["experiments"].values()):
         for estimates in view["estimates"].values():
             del estimates["detectable"]  # `auto` takes over, and has yet to see the traffic
+    lift = shown["experiments"]["ads"]["lift"]
+    low, high = lift.pop("interval")  # it now holds however often it is read, and so is wider
+    lift |= {key: pytest.approx(value) for key, value in lift.items()}
     for view in shown["experiments"].values() if ending == "killed" else ():
         allow_for_a_changed_auto(view)
 
     send(server := start())
     assert only_keys_of(shown, shown_by(server)) == shown
+    wider = server.http.get("/v1/experiments/ads").json()["lift"]["interval"]
+    assert wider[0] < low < high < wider[1]
     server.kill()
     send(server := start())  # on what this release has stored
     assert only_keys_of(shown, shown_by(server)) == shown
