@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks.comparison import ad_serving, closed_loop, coins, daily, detection, regret
+from benchmarks.comparison import ab_tests, ad_serving, closed_loop, coins, daily, detection, regret
 from driftarm.lab.plots import plot_simulation
 from driftarm.lab.simulation.problems import PAPERS
 from driftarm.lab.simulation.simulate import simulate
@@ -23,6 +23,10 @@ TABLES = [
     closed_loop.eligible_sets,
     detection.false_alarms,
     regret.clicks,
+    ab_tests.ab_errors,
+    ab_tests.ab_errors_at_scale,
+    ab_tests.ab_power,
+    ab_tests.ab_alerts,
 ]
 
 for make_rows in TABLES:

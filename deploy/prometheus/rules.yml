@@ -18,6 +18,16 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "All arms of {{ $labels.experiment }} fell together; check the click feed"
+      - alert: DriftarmGuardrailBreached
+        expr: max without (instance, pod) (driftarm_guardrail_breached) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.arm }} of {{ $labels.experiment }} is worse on {{ $labels.metric }}"
+      - alert: DriftarmArmImbalanced
+        expr: max without (instance, pod) (driftarm_arm_imbalanced) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The exposures of {{ $labels.arm }} in {{ $labels.experiment }} do not fit its share"
       - alert: DriftarmManyAlertsRefuted
         expr: >
           sum by (experiment) (increase(experiment:driftarm_alert_verdicts_total:max{verdict="refuted"}[1d]))

@@ -35,7 +35,7 @@ def describe(experiment: Experiment, failure: str | None = None) -> Status:
         )
         if name is not None
     ]
-    low, high = algorithms.accepted
+    low, high = algorithms.scale if algorithms.scale == algorithms.accepted else (0, math.inf)
     status = Status(
         experiment=learner.name,
         definition=_keys(definition),  # pyright: ignore[reportArgumentType]

@@ -134,8 +134,9 @@ class Experiment:
         unit = 0 if event.unit is None else self._unit(event.unit)
         logged = (propensity or 0.0, event.version or 0, bool(event.holdout), unit, design)
         visit = self._serve(join, hash_id(event.id), ts, time, arm, logged, None)
-        if visit and shares and not restricted and (balance := learner.checks.balance):
-            balance.add(shares, arm, propensity, min(ts, max(time, arrival or time)), visit)
+        is_dated = time > -math.inf
+        if visit and shares and is_dated and not restricted and (balance := learner.checks.balance):
+            balance.add(shares, arm, propensity, min(ts, time), visit)
 
     def _serve(
         self,
@@ -173,7 +174,7 @@ class Experiment:
                 visit = join.known_units().note(unit, id_hash, number, arm, design, ts)
             if learner.results.further:
                 learner.results.add_visit(number, arm, unit, design, ts)
-                learner.checks.note_event(min(ts, time) if time > 0 else ts)
+                learner.checks.note_event(min(ts, time))
         if join.early and join.early.by_choice:
             for awaited in (id_hash, unit):
                 joining.take_early(join, learner, self.timing, self._out, awaited, time)
@@ -295,7 +296,11 @@ class Experiment:
         self, event: Reward, ts: float, arrival: float | None, metric: str | None = None
     ) -> None:
         by_unit, name = event.choice is None, event.unit if event.choice is None else event.choice
-        if type(name) not in _NAMES or event.trials != 1 or (by_unit and not self.learner.results.main):
+        if (
+            type(name) not in _NAMES
+            or event.trials != 1
+            or (by_unit and not self.learner.results.main)
+        ):
             raise self._wrong_form(event)
         join, time, arrival = self._advance_join(ts, arrival, _METRIC if metric else _REWARD)
         id_hash = hash_unit(name) if by_unit else hash_id(name)

@@ -97,7 +97,13 @@ def _match(
     if reward.own_id and join.known_units().is_repeat(reward.own_id):
         return windows.REPEAT
     if reward.metric:
-        _credit(learner, visit, reward.metric, reward.reward, reward.ts if time < 0 else min(reward.ts, time))
+        _credit(
+            learner,
+            visit,
+            reward.metric,
+            reward.reward,
+            min(reward.ts, time),
+        )
         return windows.COUNTS
     outcome = _count(join, learner, visit.choice, reward.ts, reward.arrival, time, reward.reward)
     return windows.AFTER_LATENESS if outcome == windows.NO_CHOICE else outcome

@@ -5,7 +5,6 @@ allocation lists slices: the race stays as it was, and each winner's units are d
 """
 
 import math
-from collections import defaultdict
 
 from ...client.allocation import Slice
 
@@ -21,25 +20,31 @@ def reslice(
         return slices
     if len(new) == 1 or (slices is None and _race_suffices(old, new)):
         return None
-    surplus = defaultdict(float, {arm: old.get(arm, 0) - new.get(arm, 0) for arm in old | new})
-    pieces: list[tuple[str, float, str | None]] = []
-    # The last to have moved are the first to move again, so that a ramp can be undone.
-    for winner, share, arm in reversed(slices or [(arm, share, arm) for arm, share in old.items()]):
-        freed = min(share, max(0.0, surplus[arm])) if arm in new else share
-        surplus[arm] -= freed
-        pieces += [(winner, freed, None), (winner, share - freed, arm)]
-    growing, result = [arm for arm in new if surplus[arm] < -_TINY], list[Slice]()
-    for winner, share, arm in reversed(pieces):
-        while arm is None and share > _TINY and growing:
-            taker = winner if winner in growing else growing[0]
-            _append(result, (winner, taken := min(share, -surplus[taker]), taker))
-            share, surplus[taker] = share - taken, surplus[taker] + taken
-            if surplus[taker] >= -_TINY:
-                growing.remove(taker)
-        if arm is not None and share > _TINY:
-            _append(result, (winner, share, arm))
+    slices = slices or [(arm, share, arm) for arm, share in old.items()]
+    gains = {arm: new.get(arm, 0) - old.get(arm, 0) for arm in old | new}
+    freed = _free(slices, {arm: -gain if arm in new else 1.0 for arm, gain in gains.items()})
+    needs, result = {arm: gain for arm, gain in gains.items() if gain > _TINY}, list[Slice]()
+    for (winner, share, arm), left in zip(slices, freed, strict=True):
+        _append(result, (winner, share - left, arm))
+        while left > _TINY and needs:
+            taker = winner if winner in needs else next(iter(needs))
+            _append(result, (winner, taken := min(left, needs[taker]), taker))
+            left, needs[taker] = left - taken, needs[taker] - taken
+            if needs[taker] <= _TINY:
+                del needs[taker]
     is_plain = all(winner == arm for winner, _, arm in result)
-    return None if is_plain or len(result) > _MOST_SLICES_PER_ARM * len(old | new) else result
+    return None if is_plain or len(result) > _MOST_SLICES_PER_ARM * len(gains) else result
+
+
+def _free(slices: list[Slice], losses: dict[str, float]) -> list[float]:
+    """How much of each slice its arm gives up. Units that have moved before go first, so that a
+    ramp can be undone."""
+    freed = [0.0] * len(slices)
+    for place in sorted(range(len(slices)), key=lambda n: slices[n][0] == slices[n][2]):
+        _, share, arm = slices[place]
+        freed[place] = min(share, max(0.0, losses[arm]))
+        losses[arm] -= freed[place]
+    return freed
 
 
 def _race_suffices(old: dict[str, float], new: dict[str, float]) -> bool:
@@ -52,4 +57,5 @@ def _race_suffices(old: dict[str, float], new: dict[str, float]) -> bool:
 def _append(slices: list[Slice], new: Slice) -> None:
     if slices and slices[-1][::2] == new[::2]:
         new = (new[0], slices.pop()[1] + new[1], new[2])
-    slices.append(new)
+    if new[1] > _TINY:
+        slices.append(new)

@@ -22,7 +22,7 @@ _BATCH_PER_ARM = 25  # exposures
 _IN_FLIGHT = 2.0  # seconds for which an exposure is always waited for
 _SENDERS_LAG = 60.0  # seconds after a new split in which only a `version` says which one applied
 _RETURN_SLACK = 0.1  # an arm may truly bring its units back this much more or less often
-_SILENT = 5.0  # an arm that has missed this many exposures in a row may only be late
+_SILENT = 5.0  # exposures that an arm has missed in a row
 _KEPT_SHARES = 512  # over all arms and allocations
 
 _JUDGED, _CLOSING, _NEXT = range(3)  # the batches
@@ -33,11 +33,7 @@ class Tally(Record):
     observed: float
     expected: float
     variance: float
-
-
-class ArmBalance(Record):
-    missed: float  # the exposures that were expected since it last had one
-    heard_at: float
+    information: float  # the variance if no unit came twice
 
 
 class Shares(Struct, array_like=True, gc=False):
@@ -66,39 +62,39 @@ class BalanceState(Struct, gc=False):
     history: dict[int, Shares] = field(default_factory=dict)  # by version, oldest first
     #: By version, batch and slot: the first exposures, all of them, and their variance in trials.
     drawn: dict[int, dict[int, dict[int, list[int]]]] = field(default_factory=dict)
+    exposures: int = 0
+    #: By slot: `exposures` and `latest` when it last had one.
+    heard: dict[int, tuple[int, float]] = field(default_factory=dict)
     waiting: int = 0  # exposures that are not judged yet
     latest: float = -math.inf
     since: float = math.inf  # the time of the first exposure that is judged
     cutoff: float = math.inf  # the closing batch has the exposures up to this time
     lateness: float = 0.0  # the most that an exposure has lately had
     trusts_ranked: bool = True
-    #: The arm that is out of balance, and its observed over its expected exposures.
+    #: The arm that is out of balance, and its excess of exposures over their information.
     found: tuple[int, float] | None = None
 
 
 class StoredBalance(Struct):
     state: BalanceState
     tallies: StoredTable
-    arms: StoredTable
 
 
 class Balance:
-    __slots__ = ("_arms", "_state", "_tallies")
+    __slots__ = ("_state", "_tallies")
 
     def __init__(self, stored: StoredBalance | None = None) -> None:
         self._state = stored.state if stored else BalanceState()
         self._tallies = storage.load(Tally, stored.tallies) if stored else table(Tally, 0, 3, 2)
-        self._arms = storage.load(ArmBalance, stored.arms) if stored else table(ArmBalance, 0)
 
     def store(self) -> StoredBalance:
-        return StoredBalance(self._state, storage.store(self._tallies), storage.store(self._arms))
+        return StoredBalance(self._state, storage.store(self._tallies))
 
     def follow(self, version: int, by_slot: list[float], is_fixed: bool, is_ranked: bool) -> None:
         """A new allocation."""
         state, history = self._state, self._state.history
-        if len(by_slot) > len(self._arms):
+        if len(by_slot) > len(self._tallies):
             self._tallies = grown(Tally, self._tallies, len(by_slot))
-            self._arms = grown(ArmBalance, self._arms, len(by_slot))
         least = min(filter(None, by_slot))
         history[version] = Shares(version, state.latest, by_slot, is_fixed, is_ranked, least)
         while len(history) > max(8, _KEPT_SHARES // len(by_slot)):
@@ -147,11 +143,13 @@ class Balance:
         counts[1] += 1
         counts[2] += 2 * visit - 1  # a unit's n exposures go together, and so count n² times
         state.waiting += 1
+        state.exposures += 1
+        state.heard[arm] = (state.exposures, state.latest)
 
     def deadline(self, allowed_lateness: float) -> float:
         """The event time past which the closing batch is judged."""
         state = self._state
-        if state.waiting < _BATCH_PER_ARM * len(self._arms):
+        if state.waiting < _BATCH_PER_ARM * len(self._tallies):
             return math.inf
         return state.cutoff + _IN_FLIGHT + min(2 * state.lateness, allowed_lateness)
 
@@ -160,14 +158,9 @@ class Balance:
         `now` says that no more exposures will come."""
         state = self._state
         while now > self.deadline(allowed_lateness) or (now == math.inf and state.waiting):
-            cutoff = self._close_batch()
-            is_silent = self._arms["missed"] >= _SILENT
-            if (
-                now < math.inf
-                and (cutoff < self._arms["heard_at"][is_silent] + allowed_lateness).any()
-            ):
-                continue
-            yield from self._test()
+            self._close_batch()
+            if now == math.inf or not self._awaits_an_arm(allowed_lateness):
+                yield from self._test()
 
     @property
     def latest(self) -> float:
@@ -178,42 +171,48 @@ class Balance:
         state, slots = self._state, slice(None) if arm is None else slice(arm, arm + 1)
         for version in list(state.drawn):
             self._tally(version)
-        self._tallies[slots] = self._arms[slots] = 0
+        self._tallies[slots] = 0
         if state.found and arm in (None, state.found[0]):
             state.found = None
 
     def _tally(self, version: int) -> None:
         """Move the exposures of one allocation into the tables."""
-        shares = np.zeros((len(self._arms), 1))
+        shares = np.zeros((len(self._tallies), 1))
         by_slot = self._state.history[version].by_slot
         shares[: len(by_slot), 0] = by_slot
         for batch, drawn in self._state.drawn.pop(version, {}).items():
-            counts, tallies = np.zeros((len(self._arms), 3)), self._tallies[:, batch]
+            counts, tallies = np.zeros((len(self._tallies), 3)), self._tallies[:, batch]
             counts[list(drawn)] = list(drawn.values())
             sums = counts.sum(axis=0)
             tallies["observed"] += counts[:, :2]
             tallies["expected"] += shares * sums[:2]
             tallies["variance"] += shares * (1 - shares) * sums[::2]
+            tallies["information"] += np.maximum(shares, 0.01) * (1 - shares) * sums[:2]
 
     def _void(self) -> None:
         if self._state.waiting:
             self._state.drawn, self._state.waiting = {}, 0
             self._tallies[:, _CLOSING:] = 0
 
-    def _close_batch(self) -> float:
-        """Returns its cutoff."""
-        state, arms, cutoff = self._state, self._arms, self._state.cutoff
+    def _close_batch(self) -> None:
+        state = self._state
         for version in list(state.drawn):
             self._tally(version)
-        tallies = self._tallies.view(np.float64).reshape(len(arms), 3, 2, 3)
-        observed, expected, _ = tallies[:, _CLOSING, _EVERY].T
-        arms["heard_at"][(observed > 0) | (arms["missed"] == 0)] = cutoff
-        arms["missed"] = np.where(observed > 0, 0.0, arms["missed"] + expected)
+        tallies = self._tallies.view(np.float64).reshape(*self._tallies.shape, -1)
         tallies[:, _JUDGED] += tallies[:, _CLOSING]
         tallies[:, _CLOSING], tallies[:, _NEXT] = tallies[:, _NEXT], 0
-        state.waiting = int(tallies[:, _CLOSING, _EVERY, 0].sum())
+        state.waiting = int(self._tallies["observed"][:, _CLOSING, _EVERY].sum())
         state.cutoff, state.lateness = state.latest, state.lateness / 2
-        return cutoff
+
+    def _awaits_an_arm(self, allowed_lateness: float) -> bool:
+        """Whether one has fallen silent, and may only be late."""
+        state = self._state
+        for arm, share in enumerate(next(reversed(state.history.values())).by_slot):
+            exposures, ts = state.heard.get(arm, (0, state.since))
+            missed = (state.exposures - exposures) * share
+            if missed >= _SILENT and state.latest < ts + allowed_lateness:
+                return True
+        return False
 
     def _test(self) -> Iterator[Imbalance | None]:
         state, judged = self._state, self._tallies[:, _JUDGED]
@@ -237,16 +236,19 @@ class Balance:
             statistic = (strength.max() * critical[test]).item(), critical[test].item()
             found = Imbalance(int(arm), *shares, state.since, count, *statistic)
             if not state.found:
-                state.found = (found.arm, found.observed / max(found.expected, 1e-3))
+                state.found = (
+                    found.arm,
+                    (
+                        (observed - expected)[arm, test] / max(1, judged["information"][arm, test])
+                    ).item(),
+                )
                 yield found
             judged[...], state.since = 0, state.latest  # fresh exposures will show whether it lasts
         elif state.found:
-            arm, ratio = state.found
-            against = _scores(judged, expected * ratio, 0.0)[arm, _EVERY] / critical[_EVERY]
-            is_nearer = abs(observed[arm, _EVERY] - expected[arm, _EVERY]) < (
-                abs(1 - ratio) / 3 * expected[arm, _EVERY]
-            )
-            if abs(against) > 1 and is_nearer:
+            arm, slope = state.found
+            shift = slope * judged["information"]  # that the same fault would give
+            against = _scores(judged, expected + shift, 0.0)[arm, _EVERY] / critical[_EVERY]
+            if abs(against) > 1 and (3 * abs(observed - expected) < abs(shift))[arm, _EVERY]:
                 state.found = None
                 yield None
 

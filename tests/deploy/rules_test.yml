@@ -86,3 +86,20 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, experiment: ads}
             exp_annotations: {summary: "An error has stopped ads; see the log, and reset it"}
+  - interval: 1m
+    input_series:
+      - {series: 'driftarm_guardrail_breached{experiment="e", arm="b", metric="errors", instance="a"}', values: '0x5 1x5'}
+      - {series: 'driftarm_arm_imbalanced{experiment="e", arm="b", instance="a"}', values: '0x5 1x5'}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: DriftarmGuardrailBreached, exp_alerts: []}
+      - {eval_time: 1m, alertname: DriftarmArmImbalanced, exp_alerts: []}
+      - eval_time: 8m
+        alertname: DriftarmGuardrailBreached
+        exp_alerts:
+          - exp_labels: {severity: critical, experiment: e, arm: b, metric: errors}
+            exp_annotations: {summary: "b of e is worse on errors"}
+      - eval_time: 8m
+        alertname: DriftarmArmImbalanced
+        exp_alerts:
+          - exp_labels: {severity: warning, experiment: e, arm: b}
+            exp_annotations: {summary: "The exposures of b in e do not fit its share"}

@@ -18,14 +18,14 @@ from driftarm.service.config import read_config
 from driftarm.service.engine.engine import Engine
 from driftarm.service.engine.records import Batch, is_alert
 from tests.harness import DRIFTARM, until
-from tests.kafka import live_traffic
+from tests.kafka import ab_traffic, live_traffic
 
 PLAIN = [f"plain-{n}" for n in range(6)]
 JOINED = [f"joined-{n}" for n in range(6)]
 CONFIG = "".join(f'[experiments.{name}]\narms = ["a", "b", "c"]\n' for name in PLAIN) + "".join(
     f'[experiments.{name}]\narms = ["a", "b", "c"]\nreward_window = "90m"\n' for name in JOINED
 )
-CONFIG += live_traffic.CONFIG
+CONFIG += live_traffic.CONFIG + ab_traffic.CONFIG
 ROUND = 1200  # events, and an hour of event time: no pause of the test can close a window
 
 
@@ -49,6 +49,7 @@ def one_round(coin, number):
 @dataclass
 class Outcome:
     totals: dict
+    results: dict
     choices: dict
     alerts: dict
     rejects: list
@@ -90,10 +91,14 @@ class Drill:
             if over.is_set() and self.sent >= events:
                 break
             self.kafka.send(one_round(coin, number), producer=producer)
+            self.kafka.send(ab_traffic.one_round(coin, number), producer=producer)
             self.sent += ROUND
             over.wait(0.25)
         closing = {"type": "configure", "reward_window": None, "ts": 1e9 + 3600 * number}
-        self.kafka.send([closing | {"experiment": name} for name in JOINED], producer=producer)
+        self.kafka.send(
+            [closing | {"experiment": name} for name in JOINED + ab_traffic.NAMES],
+            producer=producer,
+        )
 
     def pick(self):
         return self.workers.pop(self.coin.randrange(len(self.workers)))
@@ -140,6 +145,7 @@ class Drill:
         records = msgspec.to_builtins(outputs)
         return _outcome(
             {name: engine.status(name).totals() for name in PLAIN + JOINED},
+            {name: _plain(engine.status(name).results()) for name in ab_traffic.NAMES},
             [record for record in records if record["type"] == "choice"],
             msgspec.to_builtins(list(filter(is_alert, outputs))),
             [record for record in records if record["type"] == "reject"],
@@ -151,7 +157,11 @@ class Drill:
         totals = {name: self.workers[0].totals(name) for name in PLAIN + JOINED}
         choices, alerts, rejects = map(self.kafka.records, ("choices", "alerts", "rejects"))
         alerts = [alert for alert in alerts if alert["experiment"] not in live_traffic.NAMES]
-        return _outcome(totals, choices, alerts, rejects)
+        views = {
+            name: self.workers[0].http.get(f"/v1/experiments/{name}") for name in ab_traffic.NAMES
+        }
+        results = {name: view.json()["results"] for name, view in views.items()}
+        return _outcome(totals, results, choices, alerts, rejects)
 
     def live_totals(self):
         """Once every window has closed."""
@@ -165,7 +175,11 @@ def _partitions_running(worker):
     return worker.http.get("/metrics").text.count("driftarm_lag_records{")
 
 
-def _outcome(totals, choices, alerts, rejects):
+def _plain(value):
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def _outcome(totals, results, choices, alerts, rejects):
     def by_experiment(records):
         groups = defaultdict(list)
         for record in records:
@@ -173,4 +187,4 @@ def _outcome(totals, choices, alerts, rejects):
         return groups
 
     places = sorted((r["source"]["partition"], r["source"]["offset"], r["reason"]) for r in rejects)
-    return Outcome(totals, by_experiment(choices), by_experiment(alerts), places)
+    return Outcome(totals, results, by_experiment(choices), by_experiment(alerts), places)

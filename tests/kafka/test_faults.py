@@ -31,6 +31,11 @@ def test_nothing_is_lost_and_nothing_comes_twice(services, tmp_path, brokers, fa
     assert (live_totals, live_alerts) == (drill.live.totals, [])
     assert alerts > 20
     assert actual.totals == expected.totals
+    assert actual.results == expected.results
+    assert expected.results["ab-errors"]["errors"]["new"]["conclusion"] == "worse"
+    for name, kind in (("ab-errors", "guardrail"), ("ab-lost", "imbalance")):
+        found = [r["arm"] for r in actual.alerts[name] if r.get("kind") == kind]
+        assert found == ["new"]
     for part in ("alerts", "choices", "rejects"):
         same = getattr(actual, part) == getattr(expected, part)  # too long for pytest to compare
         assert same, f"the {part} differ"

@@ -13,5 +13,6 @@ def test_the_guides_examples(kafka):
                 code = code.replace(written, here)
             run(language, code)
     until(lambda: worker.metric("driftarm_waiting_choices") == 3)
-    assert worker.metric("driftarm_events_total", type="reward") == 15
+    assert worker.metric("driftarm_events_total", type="reward") == 17
+    assert worker.http.get("/v1/allocations/checkout").json()["weights"] == {"new": 1}
     assert kafka.records("rejects") == []

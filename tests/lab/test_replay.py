@@ -1,3 +1,6 @@
+import numpy as np
+import pytest
+
 from tests.harness import driftarm, json_lines
 
 
@@ -14,3 +17,35 @@ oops
     assert [r["type"] for r in records] == ["allocation", "choice", "reject", "choice", "summary"]
     assert records[2]["source"] == {"line": 4}
     assert records[-1]["arms"] == {"a": {"trials": 2, "reward": 1}}
+
+
+def summary_of(tmp_path, header, rows, *options):
+    (file := tmp_path / "test.csv").write_text("\n".join([header, *rows]))
+    result = driftarm("replay", file, *options)
+    assert (result.returncode, result.stderr) == (0, "")
+    return json_lines(result.stdout)[-1]
+
+
+def test_an_exported_test_gives_the_plain_difference_per_user(tmp_path):
+    random = np.random.default_rng(0)
+    users, orders = random.integers(1000, size=5000), random.poisson(0.2, 5000) * 25
+    users[0] = 0
+    rows = [
+        f"{1.7e9 + 60 * n};{('old', 'new')[user % 2]};u{user};{int(order > 0)};{order or ''}"
+        for n, (user, order) in enumerate(zip(users, orders, strict=True))
+    ]
+    summary = summary_of(tmp_path, "Timestamp;Arm;User ID;Reward;Sales", rows, "--metric", "sales")
+    for metric, values in (("reward", orders > 0), ("sales", orders)):
+        old, new = (values[users % 2 == n].sum() / len({*users[users % 2 == n]}) for n in (0, 1))
+        assert summary["results"][metric]["new"]["difference"] == pytest.approx(new - old)
+
+
+def test_an_exported_ramp_is_compared_day_by_day(tmp_path):
+    days = [(9000, 1000, 0.02)] * 10 + [(1000, 9000, 0.04)] * 10
+    rows = [
+        f"2026-03-{day:02},{arm},{trials},{trials * rate:.0f}"
+        for day, (*shares, rate) in enumerate(days, 1)
+        for arm, trials in zip("ab", shares, strict=True)
+    ]
+    summary = summary_of(tmp_path, "ts,arm,trials,reward", rows, "--control", "b")
+    assert summary["results"]["reward"]["a"]["difference"] == pytest.approx(0, abs=1e-12)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 
 from gbstats.frequentist.tests import SequentialConfig, SequentialTwoSidedTTest
 from gbstats.models.statistics import ProportionStatistic
@@ -13,4 +14,8 @@ def interval(control, arm):
     return list(SequentialTwoSidedTTest(*arms, config).compute_result().ci)
 
 
-print(json.dumps([[interval(*look) for look in run] for run in json.load(sys.stdin)]))
+print(
+    json.dumps(
+        [[interval(*look) for look in run] for run in json.loads(Path(sys.argv[1]).read_text())]
+    )
+)
