@@ -33,6 +33,9 @@ def replay(
     metric: Annotated[
         list[str] | None, Option(help="A table's column of a further metric.")
     ] = None,
+    guardrail: Annotated[
+        list[str] | None, Option(help="A table's column of a metric that should not rise.")
+    ] = None,
     control: Annotated[str | None, Option(help="The arm of a table to compare with.")] = None,
     experiment: Annotated[str | None, Option(help="The experiment that a table feeds.")] = None,
     decimal: Decimal = None,
@@ -43,17 +46,17 @@ def replay(
 
     definitions = read_config(config)
     is_table = file.suffix.lower() in (".csv", ".tsv", ".parquet")
-    if is_table or any((arm, reward, time, trials, unit, metric, control)):
+    if is_table or any((arm, reward, time, trials, unit, metric, guardrail, control)):
         from ..lab.tables.events import experiment_for
         from ..lab.tables.samples import Reading
 
         name, definition = experiment_for(definitions, experiment)
         wanted = {"value": reward or "reward", "stream": arm, "time": time, "trials": trials}
         metrics = dict.fromkeys(definition.metrics if definition else (), False)
-        metrics |= dict.fromkeys(metric or (), True)
+        metrics |= dict.fromkeys([*(metric or ()), *(guardrail or ())], True)
         spelling = (rates, decimal, date_order)
         reading = Reading(wanted | {"unit": unit}, _DEFAULT_COLUMNS, *spelling, True, metrics)
-        _replay_table(file, reading, name, definition, control)
+        _replay_table(file, reading, name, definition, control, guardrail or [])
     else:
         _replay_events(file, definitions)
 
@@ -69,7 +72,12 @@ def _replay_events(file: Path, definitions: dict[str, "Definition"]) -> None:
 
 
 def _replay_table(
-    file: Path, reading: "Reading", name: str, given: "Definition | None", control: str | None
+    file: Path,
+    reading: "Reading",
+    name: str,
+    given: "Definition | None",
+    control: str | None,
+    guardrails: list[str],
 ) -> None:
     from ..lab.replay import replay
     from ..lab.tables.events import advice, events_of, fit_definition, has_fixed_shares
@@ -77,7 +85,7 @@ def _replay_table(
     from .reading import table_samples
 
     with table_samples(file, reading) as samples:
-        definition = fit_definition(samples, given, control)
+        definition = fit_definition(samples, given, control, guardrails)
     for hint in advice(samples, definition):
         say(hint)
     is_fixed = definition.control_arm is not None and has_fixed_shares(samples)

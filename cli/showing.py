@@ -73,19 +73,21 @@ def _print_results(view: View) -> None:
 
 
 def _figures(effect: dict[str, Any]) -> list[str]:
-    def shown(key: str, form: str) -> str:
-        return "-" if effect[key] is None else format(effect[key], form)
-
-    interval = effect["interval"]
+    interval, relative, more = effect["interval"], effect["relative"], effect["more_trials"]
     return [
         effect["conclusion"],
-        shown("mean", ",.4g"),
-        shown("control_mean", ",.4g"),
-        shown("difference", "+,.3g"),
-        "{:+,.3g} to {:+,.3g}".format(*interval) if interval else "-",
-        shown("relative", "+.1%"),
-        f"{round(float(f'{more:.2g}')):,}" if (more := effect["more_trials"]) else "-",
+        _number(effect["mean"], 4),
+        _number(effect["control_mean"], 4),
+        _number(effect["difference"], 3, "+"),
+        " to ".join(_number(end, 3, "+") for end in interval) if interval else "-",
+        "-" if relative is None else f"{relative:+.1%}",
+        _number(more or None, 2),
     ]
+
+
+def _number(value: float | None, digits: int, sign: str = "") -> str:
+    """Rounded to these significant digits, but with no exponent where it is large."""
+    return "-" if value is None else f"{float(f'{value:.{digits}g}'):{sign},.15g}"
 
 
 def _print_so_far(view: View) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import json
 
 from ...service.engine.definition import Definition, define
+from ...service.engine.events import check_name
 from ...service.engine.records import Batch
 from ...service.errors import UserError
 from ...service.refusals import Refusal
@@ -30,16 +31,21 @@ def experiment_for(
     return name, definitions[name]
 
 
-def fit_definition(samples: Samples, given: Definition | None, control: str | None) -> Definition:
+def fit_definition(
+    samples: Samples, given: Definition | None, control: str | None, guardrails: list[str]
+) -> Definition:
     # Each row holds its outcome, so there is nothing to wait for.
     keys: dict[str, Any] = given.model_dump() | {"reward_window": None} if given else {}
     keys["metrics"] = {name: {} for name in samples.metrics} | keys.get("metrics", {})
+    keys["metrics"] |= {name: {"better": "lower", "guardrail": True} for name in guardrails}
     if not given:
         keys["mode"] = "monitor"
         if control or samples.metrics or 2 <= len(samples.names) <= _MOST_ARMS_OF_A_TEST:
             first_rows = np.sort(np.unique(samples.streams, return_index=True)[1])
-            arms = keys["arms"] = [samples.names[arm] for arm in samples.streams[first_rows]]
-            keys["control"] = next((arm for arm in arms if arm.lower() == "control"), arms[0])
+            names = (samples.names[arm] for arm in samples.streams[first_rows])
+            if arms := list(filter(_is_a_name, names)):  # the others' rows become rejects
+                named = (arm for arm in arms if arm.lower() == "control")
+                keys |= {"arms": arms, "control": next(named, arms[0])}
     if keys.get("split") and not has_fixed_shares(samples):
         keys["split"] = None
     try:
@@ -48,14 +54,22 @@ def fit_definition(samples: Samples, given: Definition | None, control: str | No
         raise UserError(refusal.reason) from None
 
 
+def _is_a_name(arm: str) -> bool:
+    try:
+        return bool(check_name("arm", arm))
+    except Refusal:
+        return False
+
+
 def has_fixed_shares(samples: Samples) -> bool:
     """Whether the arms' shares are the same at all times, up to chance."""
-    if samples.times is None or len(samples.names) < 2:
+    rows, arms = len(samples.rows), len(samples.names)
+    if arms < 2 or (samples.times is None and _is_sorted(samples)):
         return True
-    rows = len(samples.rows)
-    first_rows = np.searchsorted(samples.times, samples.times)  # equal times stay together
-    cells = first_rows * _SLICES // rows * len(samples.names) + samples.streams
-    counts = np.bincount(cells, samples.trials, _SLICES * len(samples.names)).reshape(_SLICES, -1)
+    times = np.arange(rows) if samples.times is None else samples.times
+    slices = np.searchsorted(times, times) * _SLICES // rows  # equal times stay together
+    cells = slices * arms + samples.streams
+    counts = np.bincount(cells, samples.trials, _SLICES * arms).reshape(_SLICES, -1)
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
     if not counts.size:
         return True
@@ -64,11 +78,19 @@ def has_fixed_shares(samples: Samples) -> bool:
         ((counts - expected) ** 2 / expected).sum(),
         np.prod(np.add(counts.shape, -1)),
     )
-    if samples.units is not None and samples.units.any():  # a unit's visits go together
-        visits = np.unique(samples.units[samples.units > 0], return_counts=True)[1]
+    if samples.units is not None:  # a unit's visits go together
+        visits = np.unique(
+            (samples.units * _SLICES + slices)[samples.units > 0], return_counts=True
+        )[1]
         scatter /= (visits**2).sum() / visits.sum()
     # A chi-squared passes this bound with a chance below e⁻⁷ (Laurent and Massart).
     return bool(scatter <= freedom + 2 * np.sqrt(7 * freedom) + 14)
+
+
+def _is_sorted(samples: Samples) -> bool:
+    """By arm or by reward, so that the order of the rows is not that of time."""
+    steps, changes = np.diff(samples.values), np.count_nonzero(np.diff(samples.streams))
+    return bool(changes < len(samples.names) or (steps >= 0).all() or (steps <= 0).all())
 
 
 def advice(samples: Samples, definition: Definition) -> Iterator[str]:

@@ -111,6 +111,7 @@ def read_samples(path: Path, name: str, reading: Reading) -> Samples:
     streams = (
         picked["stream"].astype(np.int32) if "stream" in picked else np.zeros(len(rows), np.int32)
     )
+    has_units = "unit" in picked and np.ptp(picked["unit"]) > 0  # else it may say "ms"
     skipped = len(usable) - len(rows)
     return Samples(
         table,
@@ -121,7 +122,7 @@ def read_samples(path: Path, name: str, reading: Reading) -> Samples:
         streams,
         names,
         skipped,
-        picked["unit"].astype(np.int64) if "unit" in picked else None,
+        picked["unit"].astype(np.int64) if has_units else None,
         {metric: picked[role] for role, metric in metrics.items() if role in picked},
     )
 

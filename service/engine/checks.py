@@ -6,12 +6,14 @@ import numpy as np
 from msgspec import Struct, field
 
 from ...client.allocation import Allocation
-from ..results.balance import Balance, Imbalance, Shares, StoredBalance
+from ..results.balance import Balance, Shares, StoredBalance
 from ..results.estimate import Estimate
+from ..results.imbalance import Imbalance
 from ..results.results import Results
 from .alerting import Alerts, Finding
 from .arms import Arms
 from .definition import Definition
+from .events import Exposure
 
 # The guardrails' intervals together miss with this chance, and half of that is on the bad side.
 _ALPHA = 0.01
@@ -30,7 +32,16 @@ class StoredChecks(Struct):
 
 
 class Checks:
-    __slots__ = ("_alerts", "_arms", "_definition", "_latest", "_results", "balance", "state")
+    __slots__ = (
+        "_alerts",
+        "_arms",
+        "_definition",
+        "_is_fixed",
+        "_latest",
+        "_results",
+        "balance",
+        "state",
+    )
 
     def __init__(
         self,
@@ -47,6 +58,7 @@ class Checks:
             alerts,
             arms,
         )
+        self._is_fixed = definition.fixed_shares is not None
         self._latest, self.state = latest, stored.state if stored else CheckState()
         # It is made for the first exposure that it can check.
         self.balance = Balance(stored.balance) if stored and stored.balance else None
@@ -57,6 +69,8 @@ class Checks:
     def define(self, definition: Definition, ts: float) -> None:
         """An arm that gets no more traffic can do no more harm."""
         before, self._definition = self._definition, definition
+        if self._is_fixed != (definition.fixed_shares is not None):
+            self._is_fixed, self._latest = not self._is_fixed, None  # its weights may be the same
         served, guarded = self._served(), definition.guardrails
         for metric, breaches in self.state.breaches.items():
             is_kept = metric in guarded and definition.metrics[metric] == before.metrics[metric]
@@ -83,14 +97,22 @@ class Checks:
         if self.balance and allocation and is_new:
             self._follow_latest(self.balance, allocation)
 
-    def shares_for(self, version: int | None, ts: float) -> Shares | None:
-        """Those by which an exposure was drawn, if that can be told."""
+    def how_drawn(self, event: Exposure, arm: int, ts: float) -> tuple[Shares | None, bool]:
+        """The shares that an exposure should fit, if any; and whether its request has ruled out
+        some arms."""
+        if event.restricted is True or event.propensity == 1:
+            return None, True
         if not self.balance:
-            if not self._latest or (version is None and not self._definition.fixed_shares):
-                return None
+            if not self._latest or (event.version is None and not self._is_fixed):
+                return None, False
             self.balance = Balance()
             self._follow_latest(self.balance, self._latest)
-        return self.balance.shares_for(version, ts)
+        if event.holdout or (event.holdout is None and self._definition.holdout):
+            return None, False
+        shares = self.balance.look_up(event.version, ts)
+        if shares and event.propensity and shares.are_restricted(arm, event.propensity):
+            return None, True
+        return shares, False
 
     @property
     def deadline(self) -> float:
@@ -141,8 +163,9 @@ class Checks:
 
     def _follow_latest(self, balance: Balance, latest: Allocation) -> None:
         by_slot = [latest.weights.get(name or "", 0.0) for name in self._arms.names]
-        is_fixed = self._definition.fixed_shares is not None
-        balance.follow(latest.version, by_slot, is_fixed, latest.ranking is not None)
+        balance.follow(
+            latest.version, latest.ts, by_slot, self._is_fixed, latest.ranking is not None
+        )
 
     def _forget_balance(self, slot: int | None, ts: float) -> None:
         if self.balance:

@@ -9,8 +9,8 @@ def redefine(results: Results, before: Definition, definition: Definition, arms:
     """After the arms have got their slots."""
     if _lift_terms(definition) != _lift_terms(before) or not results.lift:
         results.restart_lift(definition.has_lift)
-    if definition.fixed_shares != before.fixed_shares or not results.main:
-        results.change_design(is_fixed=definition.fixed_shares is not None)
+    if _draw_terms(definition) != _draw_terms(before) or not results.main:
+        _change_design(results, definition)
     combined = {name: metric.combine for name, metric in before.metrics.items()}
     changed = [n for n, new in definition.metrics.items() if combined.get(n) != new.combine]
     restart(results, changed, definition, arms)
@@ -22,6 +22,7 @@ def reset(results: Results, slot: int | None, definition: Definition, arms: Arms
         restart(results, [MAIN, *definition.metrics], definition, arms)
         return True
     results.clear(slot)
+    _change_design(results, definition)  # the other arms' open trials are from before
     return False
 
 
@@ -33,6 +34,15 @@ def restart(results: Results, metrics: list[str], definition: Definition, arms: 
         results.drop(metrics)
         is_late = definition.reward_window is not None
         results.compare(definition.metrics, len(arms.names), arms.slots[control], is_late)
+
+
+def _change_design(results: Results, definition: Definition) -> None:
+    shares = definition.fixed_shares
+    results.change_design(is_fixed=shares is not None, is_compared=not shares or len(shares) > 1)
+
+
+def _draw_terms(definition: Definition) -> tuple[object, ...]:
+    return definition.fixed_shares, definition.seed, definition.holdout
 
 
 def _lift_terms(definition: Definition) -> tuple[object, ...]:

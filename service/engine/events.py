@@ -15,6 +15,7 @@ from .nesting import depths
 
 _Text = Annotated[str, Meta(min_length=1, max_length=limits.ID_LENGTH)]
 Name = _Text | int
+NAME_TYPES = (str, int)
 _SURELY_SHALLOW = 2 * limits.NESTING  # bytes
 _LAST_SECOND = 1e11  # the year 5138; a larger number is milliseconds
 

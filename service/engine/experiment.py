@@ -5,26 +5,22 @@ import math
 from msgspec.structs import replace
 
 from ...client.allocation import Choice, NoEligibleArm
-from ...detectors.spec import MIN_TRIALS
 from ...kernels.jit import Direct
 from .. import limits
 from ..join.join import Join, hash_id, hash_unit
 from ..join.watermark import Timing
 from ..refusals import Refusal
-from ..results.balance import is_restricted
 from ..results.results import MAIN
-from ..results.state import RESTRICTED
-from . import acting, closing, counting, joining, windowed
+from ..results.state import UNCOMPARED
+from . import acting, closing, counting, forms, joining, windowed
 from .definition import Definition, check_size
-from .events import Choose, Exposure, Name, Reset, Reward, Truth, check_name
+from .events import NAME_TYPES, Choose, Exposure, Name, Reset, Reward, Truth, check_name
 from .joining import JoinedReward
 from .learner import Learner
 from .records import Cursor, Output, Reject
 
 _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
 
-_NAMES = (str, int)
-_LARGEST_METRIC = 1e100
 _CHOICE, _REWARD, _METRIC = range(3)  # the feeds, whose times the watermark follows differently
 
 _count, _count_served = Direct(counting.count), Direct(windowed.count_served)
@@ -77,20 +73,21 @@ class Experiment:
     def reward(self, event: Reward, ts: float, arrival: float | None) -> None:
         learner, reward, trials = self.learner, event.reward, event.trials
         if event.metric is not None and event.metric != MAIN and learner.results.main:
-            self._further_reward(event, ts, arrival)
+            forms.check_further(event, learner.name, learner.definition)
+            self._join_reward(event, ts, arrival, str(event.metric))
             return
         if trials != 1.0 or reward < self.low or reward > self.high:
-            self._check_range(event)
+            forms.check_range(event, self.low, self.high)
         if self.window:
             self._join_reward(event, ts, arrival)
             return
         arm = learner.arms.slots.get(event.arm)  # pyright: ignore[reportArgumentType]
         if arm is None:
             if event.arm is None:
-                raise self._wrong_form(event)
+                raise forms.wrong_form(event, self.learner.name, self.window)
             arm = self._slot(event.arm)
         holdout, design = event.holdout is True, learner.results.design
-        unit = self._unit(event.unit) if type(event.unit) in _NAMES else 0
+        unit = self._unit(event.unit) if type(event.unit) in NAME_TYPES else 0
         if event.id is not None:
             join, time, _ = self._advance_join(ts, arrival)
             is_repeat, held_out, own_unit, own_design = join.note_seen(event.id, ts, time)
@@ -98,7 +95,8 @@ class Experiment:
                 learner.counts.add("repeats")
                 return
             holdout, unit = holdout or held_out, unit or own_unit
-            design = RESTRICTED if own_design == RESTRICTED else design
+            if own_design >= 0 and own_design != design:  # its period is over, or it had none
+                design = UNCOMPARED
         if actions := _count.run(learner.parts, arm, reward, trials, ts, holdout, unit, design):
             self._act(actions, arm, ts)
 
@@ -115,28 +113,30 @@ class Experiment:
         if (newer := allocations.chooser) and newer is not chooser:  # windows have just closed
             choice = newer.draw(id, unit, event.eligible, ts)
         arm = learner.arms.slots[choice.arm]
-        design = RESTRICTED if choice.restricted else learner.results.design
+        design = UNCOMPARED if choice.restricted else learner.results.design
         unit = 0 if unit is None else self._unit(unit)
-        logged = (choice.propensity, choice.version, choice.holdout, unit, design)
-        self._serve(join, hash_id(id), ts, time, arm, logged, choice)
+        logged = (arm, choice.propensity, choice.version, choice.holdout, unit, design)
+        if self._serve(join, id_hash := hash_id(id), ts, time, logged, choice):
+            self._follow_up(join, id_hash, ts, time, arm, unit, design)
 
     def expose(self, event: Exposure, ts: float, arrival: float | None) -> None:
-        learner, arm, propensity = self.learner, self._slot(event.arm), event.propensity
+        learner, arm, id_hash = self.learner, self._slot(event.arm), hash_id(event.id)
         join, time, _ = self._advance_join(ts, arrival)
-        shares = learner.checks.shares_for(event.version, ts)
-        if event.holdout or (event.holdout is None and learner.definition.holdout):
-            shares = None  # it has, or may have, the holdout's
-        restricted = event.restricted is True or propensity == 1
-        restricted = restricted or (
-            shares and propensity and is_restricted(shares, arm, propensity)
-        )
-        design = RESTRICTED if restricted else learner.results.design
+        shares, is_restricted = learner.checks.how_drawn(event, arm, ts)
+        design = UNCOMPARED if is_restricted else learner.results.design
         unit = 0 if event.unit is None else self._unit(event.unit)
-        logged = (propensity or 0.0, event.version or 0, bool(event.holdout), unit, design)
-        visit = self._serve(join, hash_id(event.id), ts, time, arm, logged, None)
-        is_dated = time > -math.inf
-        if visit and shares and is_dated and not restricted and (balance := learner.checks.balance):
-            balance.add(shares, arm, propensity, min(ts, time), visit)
+        logged = (
+            arm,
+            event.propensity or 0.0,
+            event.version or 0,
+            bool(event.holdout),
+            unit,
+            design,
+        )
+        if self._serve(join, id_hash, ts, time, logged, None):
+            visit = self._follow_up(join, id_hash, ts, time, arm, unit, design)
+            if shares and time > -math.inf and (balance := learner.checks.balance):
+                balance.add(shares, arm, event.propensity, min(ts, time), visit)
 
     def _serve(
         self,
@@ -144,14 +144,13 @@ class Experiment:
         id_hash: int,
         ts: float,
         time: float,
-        arm: int,
-        logged: tuple[float, int, bool, int, int],
+        logged: tuple[int, float, int, bool, int, int],
         choice: Choice | None,
-    ) -> int:
-        """Count one showing of an arm. A `choice` is published before the records it causes.
-        Returns the visits that its unit has now made, or 0 for a repeat."""
+    ) -> bool:
+        """Count one showing of an arm, unless it is a repeat. `logged` has the fields of `Served`.
+        A `choice` is published before the records that it causes."""
         learner = self.learner
-        actions = _count_served.run(learner.parts, join.tables, id_hash, ts, time, arm, *logged)
+        actions = _count_served.run(learner.parts, join.tables, id_hash, ts, time, *logged)
         if choice:
             if actions == counting.REPEAT:
                 first = join.served(id_hash)
@@ -164,10 +163,14 @@ class Experiment:
                 )
             self._out.append(choice)
         if actions:
-            self._act(actions, arm, ts)
-        if actions == counting.REPEAT:
-            return 0
-        visit, unit, design = 1, logged[3], logged[4]
+            self._act(actions, logged[0], ts)
+        return actions != counting.REPEAT
+
+    def _follow_up(
+        self, join: Join, id_hash: int, ts: float, time: float, arm: int, unit: int, design: int
+    ) -> int:
+        """Let rewards find the choice that was just served. Returns its unit's visits so far."""
+        learner, visit = self.learner, 1
         if unit or learner.results.further:
             number = join.last_number
             if unit:
@@ -278,30 +281,16 @@ class Experiment:
             self.learner.expect_units()
         return hash_unit(unit)
 
-    def _further_reward(self, event: Reward, ts: float, arrival: float | None) -> None:
-        learner, metric = self.learner, str(event.metric)
-        if metric not in learner.results.further:
-            how = f"declare it as [experiments.{learner.name}.metrics.{metric}]"
-            raise Refusal("unknown_metric", f"unknown metric {metric!r} in {learner.name!r}; {how}")
-        if (event.choice is None and type(event.unit) not in _NAMES) or event.trials != 1:
-            reason = (
-                f"a reward of the metric {metric!r} needs a `choice` or a `unit`, and no `trials`"
-            )
-            raise Refusal("wrong_form", reason)
-        if abs(event.reward) > _LARGEST_METRIC:
-            raise Refusal("out_of_range", f"reward {event.reward:g} is beyond ±{_LARGEST_METRIC:g}")
-        self._join_reward(event, ts, arrival, metric)
-
     def _join_reward(
         self, event: Reward, ts: float, arrival: float | None, metric: str | None = None
     ) -> None:
         by_unit, name = event.choice is None, event.unit if event.choice is None else event.choice
         if (
-            type(name) not in _NAMES
+            type(name) not in NAME_TYPES
             or event.trials != 1
             or (by_unit and not self.learner.results.main)
         ):
-            raise self._wrong_form(event)
+            raise forms.wrong_form(event, self.learner.name, self.window)
         join, time, arrival = self._advance_join(ts, arrival, _METRIC if metric else _REWARD)
         id_hash = hash_unit(name) if by_unit else hash_id(name)
         arrival = math.inf if arrival is None else arrival
@@ -349,25 +338,3 @@ class Experiment:
                 "keeps an even split. Set `reward_window` to send only clicks, or send zeros"
             )
             self._out.append(Reject.of(Refusal("clicks_only", reason), *self._cursor.event()))
-
-    def _check_range(self, event: Reward) -> None:
-        reward, trials = event.reward, event.trials
-        if 0 < trials < MIN_TRIALS or (trials == 0 and reward != 0):
-            reason = f"a reward of {reward:g} needs at least {MIN_TRIALS:g} `trials`"
-            raise Refusal("malformed", reason)
-        if not self.low * trials <= reward <= self.high * trials:
-            each = f" for each of {trials:,.15g} trials" if trials != 1 else ""
-            reason = f"reward {reward:g} is out of range [{self.low:g}, {self.high:g}]{each}"
-            raise Refusal("out_of_range", f"{reason}; `range` sets it")
-
-    def _wrong_form(self, event: Reward) -> Refusal:
-        name = self.learner.name
-        if self.window:
-            how = "give each reward its choice's id in the field `choice`, and no `trials`"
-            reason = f"{name!r} has a `reward_window`, so {how}"
-        elif event.choice is not None or event.unit is not None:
-            field = "unit" if event.choice is None else "choice"
-            reason = f"{name!r} has no `reward_window`, so it takes rewards by `arm`, not `{field}`"
-        else:
-            reason = "a reward needs an `arm`"
-        return Refusal("wrong_form", reason)

@@ -67,7 +67,7 @@ def take_early(
     join: Join, learner: Learner, timing: Timing, out: list[Output], id_hash: int, time: float
 ) -> None:
     """Take the rewards that have waited for this choice or unit."""
-    for early in join.early.take(id_hash) if join.early else ():
+    for early in join.take_early(id_hash):
         join.reserve(limited=False)
         outcome = _match(join, learner, timing, early, time)
         if outcome == windows.REPEAT:

@@ -2,6 +2,7 @@
 
 The race of the draw does that by itself for two arms, and in simple cases for more. Otherwise the
 allocation lists slices: the race stays as it was, and each winner's units are divided among arms.
+From a 0.8, b 0.1 and c 0.1 to a 0.4, b 0.5 and c 0.1, half of the units that a wins go to b.
 """
 
 import math

@@ -57,8 +57,8 @@ def hash_id(id: str | int) -> int:
 
 
 def hash_unit(unit: str | int) -> int:
-    """It is never 0, and has nothing to do with the hash of the same text as an id."""
-    return xxh3_64_intdigest(f"{unit}".encode(), 1) - 2**63 or 1
+    """It is never 0, and no id has it, since no text begins with this byte."""
+    return xxh3_64_intdigest(b"\xff" + f"{unit}".encode()) - 2**63 or 1
 
 
 class Join:
@@ -95,6 +95,13 @@ class Join:
             waiting.add(number, early)
         return is_new
 
+    def take_early(self, id_hash: int) -> list[EarlyReward]:
+        """The rewards that have waited for this choice or unit."""
+        if not (self.early and (numbers := self.early.by_choice.get(id_hash))):
+            return []
+        self.tables.log.bounds["saved"] = min(self._bounds.saved, numbers[0])
+        return self.early.take(id_hash)
+
     def served(self, id_hash: int) -> Served:
         """A choice or an exposure, as it was first seen."""
         entry = self.tables.log.entries[_find.run(self.tables.log, id_hash) - self._bounds.offset]
@@ -104,7 +111,8 @@ class Join:
     def visit(self, id_hash: int, ts: float, arrival: float, window: float) -> tuple[int, Visit]:
         """Whether a further metric's reward COUNTS for this choice, and the choice."""
         found = _find_visit.run(self.tables.log, id_hash, ts, arrival, window)
-        return found[0], Visit(id_hash, *found[1:], ts)
+        outcome, number, arm, design, unit = found
+        return outcome, Visit(id_hash, number, arm, design, unit, ts)
 
     def known_units(self) -> Units:
         units = self.units = self.units or Units()
@@ -220,12 +228,7 @@ class Join:
             bounds = storage.load(Span, stored.units)
             self.known_units().log.load(bounds, lambda number: read("units", number))
         awaited = self._bounds.awaited
-        for number, early in came_early.items():  # a segment may be older than the exposure
-            if number >= awaited and not self._has_come(early):
+        for number, early in came_early.items():
+            if number >= awaited:
                 self.early = self.early or EarlyRewards()
                 self.early.add(number, early)
-
-    def _has_come(self, early: EarlyReward) -> bool:
-        if early.by_unit:
-            return bool(self.units and self.units.latest(early.id_hash))
-        return _find.run(self.tables.log, early.id_hash) >= 0

@@ -1,67 +1,65 @@
-"""Whether the exposures that arrive fit the shares that were published.
+"""Gathers the exposures that arrive, beside what the published shares would give.
 
-Exposures are judged in batches of event time, once the late ones should be in. Two tests run for
-each arm: one on the units' first exposures, which are independent draws, and one on all exposures.
+They are judged in batches of event time, once the late ones should be in.
 """
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
 
 from ...kernels import storage
 from ...kernels.storage import StoredTable
-from ...kernels.tables import Record, grown, table
-from .boundary import critical_value
+from ...kernels.tables import grown, table
+from . import imbalance
+from .imbalance import EVERY, Imbalance, Tally
 
-_ALPHA = 0.002  # the chance of any false alert
-_HASTE = 10  # this tunes the boundary for a tenth of the trials that the results' is tuned for
 _BATCH_PER_ARM = 25  # exposures
 _IN_FLIGHT = 2.0  # seconds for which an exposure is always waited for
 _SENDERS_LAG = 60.0  # seconds after a new split in which only a `version` says which one applied
-_RETURN_SLACK = 0.1  # an arm may truly bring its units back this much more or less often
 _SILENT = 5.0  # exposures that an arm has missed in a row
+_ROUNDING = 0.006  # of a logged propensity
 _KEPT_SHARES = 512  # over all arms and allocations
 
 _JUDGED, _CLOSING, _NEXT = range(3)  # the batches
-_FIRST, _EVERY = range(2)  # the tests
-
-
-class Tally(Record):
-    observed: float
-    expected: float
-    variance: float
-    information: float  # the variance if no unit came twice
 
 
 class Shares(Struct, array_like=True, gc=False):
     """An allocation."""
 
     version: int
-    since: float
+    since: float  # no earlier exposure was drawn by it
+    surely_since: float
     by_slot: list[float]
+    least: float  # of the shares that are not 0
     is_fixed: bool
     is_ranked: bool
-    #: The least part of the whole weight that a request loses if some arm is not eligible.
-    least: float
+
+    def of(self, arm: int) -> float:
+        return self.by_slot[arm] if arm < len(self.by_slot) else 0.0
+
+    def are_restricted(self, arm: int, propensity: float) -> bool:
+        """Whether the propensity is one of a draw from fewer arms."""
+        share = self.of(arm)
+        if self.is_ranked or not 0 < share < 1:
+            return False
+        return propensity >= max(share + _ROUNDING, 0.99 * share / (1 - self.least))
 
 
-class Imbalance(NamedTuple):
-    arm: int
-    expected: float  # these two are shares
-    observed: float
-    since: float
-    exposures: float
-    score: float
-    critical: float
+class Drawn(Struct, array_like=True, gc=False):
+    """An arm's exposures."""
+
+    first: int = 0  # of their units
+    every: int = 0
+    squares: int = 0  # the sum over units of the square of their exposures
 
 
 class BalanceState(Struct, gc=False):
     history: dict[int, Shares] = field(default_factory=dict)  # by version, oldest first
-    #: By version, batch and slot: the first exposures, all of them, and their variance in trials.
-    drawn: dict[int, dict[int, dict[int, list[int]]]] = field(default_factory=dict)
+    #: By version, batch and slot. They are moved to the tallies only now and then.
+    drawn: dict[int, dict[int, dict[int, Drawn]]] = field(default_factory=dict)
+    forgotten: tuple[int, int] = (0, 0)  # the range of versions that have left the history
     exposures: int = 0
     #: By slot: `exposures` and `latest` when it last had one.
     heard: dict[int, tuple[int, float]] = field(default_factory=dict)
@@ -71,8 +69,7 @@ class BalanceState(Struct, gc=False):
     cutoff: float = math.inf  # the closing batch has the exposures up to this time
     lateness: float = 0.0  # the most that an exposure has lately had
     trusts_ranked: bool = True
-    #: The arm that is out of balance, and its excess of exposures over their information.
-    found: tuple[int, float] | None = None
+    found: Imbalance | None = None  # until it is over
 
 
 class StoredBalance(Struct):
@@ -90,42 +87,46 @@ class Balance:
     def store(self) -> StoredBalance:
         return StoredBalance(self._state, storage.store(self._tallies))
 
-    def follow(self, version: int, by_slot: list[float], is_fixed: bool, is_ranked: bool) -> None:
+    def follow(
+        self, version: int, ts: float, by_slot: list[float], is_fixed: bool, is_ranked: bool
+    ) -> None:
         """A new allocation."""
         state, history = self._state, self._state.history
         if len(by_slot) > len(self._tallies):
             self._tallies = grown(Tally, self._tallies, len(by_slot))
         least = min(filter(None, by_slot))
-        history[version] = Shares(version, state.latest, by_slot, is_fixed, is_ranked, least)
+        times = state.latest, max(state.latest, ts) + _SENDERS_LAG if history else -math.inf
+        history[version] = Shares(version, times[0], times[1], by_slot, least, is_fixed, is_ranked)
         while len(history) > max(8, _KEPT_SHARES // len(by_slot)):
             self._tally(oldest := next(iter(history)))
             del history[oldest]
+            state.forgotten = (state.forgotten[0] or oldest, oldest + 1)
 
-    def shares_for(self, version: int | None, ts: float) -> Shares | None:
-        """Those by which an exposure was drawn, if that can be told."""
+    def look_up(self, version: int | None, ts: float) -> Shares | None:
+        """The shares by which an exposure was drawn, if that can be told. One from a forgotten
+        version cannot be counted, so it voids the open batches, which may hold its fellows."""
         state = self._state
         if version is not None:
-            if version not in state.history:  # its fellows may have been counted, and it cannot be
+            if version in range(*state.forgotten):
                 self._void()
             return state.history.get(version)
         for shares in reversed(state.history.values()):
             if ts >= shares.since:
-                return shares if shares.is_fixed and ts >= shares.since + _SENDERS_LAG else None
+                return shares if shares.is_fixed and ts >= shares.surely_since else None
         return None
 
     def add(
         self, shares: Shares, arm: int, propensity: float | None, ts: float, visit: int
     ) -> None:
         """An exposure that may have been drawn from all arms, at its unit's `visit` from 1 on."""
-        state = self._state
-        share = shares.by_slot[arm] if arm < len(shares.by_slot) else 0.0
+        state, share = self._state, shares.of(arm)
         if shares.is_ranked:
             # Under a ranking, a draw from fewer arms shows only in the first of them.
             state.trusts_ranked &= propensity is None or math.isclose(propensity, share)
         if propensity is None:
             is_checked = shares.is_fixed
         else:
-            is_checked = abs(propensity - share) < 0.006 and (
+            is_checked = abs(propensity - share) < _ROUNDING and (
                 state.trusts_ranked or not shares.is_ranked
             )
         if ts > state.latest:
@@ -137,11 +138,11 @@ class Balance:
         if state.cutoff == math.inf:
             state.cutoff = state.since = ts
         batch = _CLOSING if ts <= state.cutoff else _NEXT
-        counts = state.drawn.setdefault(shares.version, {}).setdefault(batch, {})
-        counts = counts.setdefault(arm, [0, 0, 0])
-        counts[0] += visit == 1
-        counts[1] += 1
-        counts[2] += 2 * visit - 1  # a unit's n exposures go together, and so count n² times
+        by_arm = state.drawn.setdefault(shares.version, {}).setdefault(batch, {})
+        drawn = by_arm.get(arm) or by_arm.setdefault(arm, Drawn())
+        drawn.first += visit == 1
+        drawn.every += 1
+        drawn.squares += 2 * visit - 1
         state.waiting += 1
         state.exposures += 1
         state.heard[arm] = (state.exposures, state.latest)
@@ -172,7 +173,7 @@ class Balance:
         for version in list(state.drawn):
             self._tally(version)
         self._tallies[slots] = 0
-        if state.found and arm in (None, state.found[0]):
+        if state.found and arm in (None, state.found.arm):
             state.found = None
 
     def _tally(self, version: int) -> None:
@@ -180,14 +181,15 @@ class Balance:
         shares = np.zeros((len(self._tallies), 1))
         by_slot = self._state.history[version].by_slot
         shares[: len(by_slot), 0] = by_slot
-        for batch, drawn in self._state.drawn.pop(version, {}).items():
-            counts, tallies = np.zeros((len(self._tallies), 3)), self._tallies[:, batch]
-            counts[list(drawn)] = list(drawn.values())
-            sums = counts.sum(axis=0)
-            tallies["observed"] += counts[:, :2]
-            tallies["expected"] += shares * sums[:2]
-            tallies["variance"] += shares * (1 - shares) * sums[::2]
-            tallies["information"] += np.maximum(shares, 0.01) * (1 - shares) * sums[:2]
+        for batch, by_arm in self._state.drawn.pop(version, {}).items():
+            tallies, drawn = self._tallies[:, batch], by_arm.values()
+            observed = np.array([(each.first, each.every) for each in drawn])
+            first, every = observed.sum(axis=0)
+            variance = shares * (1 - shares)
+            tallies["observed"][list(by_arm)] += observed
+            tallies["expected"] += shares * (first, every)
+            tallies["variance"] += variance * (first, sum(each.squares for each in drawn))
+            tallies["information"] += np.maximum(variance, 0.01) * (first, every)
 
     def _void(self) -> None:
         if self._state.waiting:
@@ -198,10 +200,11 @@ class Balance:
         state = self._state
         for version in list(state.drawn):
             self._tally(version)
-        tallies = self._tallies.view(np.float64).reshape(*self._tallies.shape, -1)
-        tallies[:, _JUDGED] += tallies[:, _CLOSING]
+        tallies = self._tallies
+        for name in Tally.dtype.names or ():
+            tallies[name][:, _JUDGED] += tallies[name][:, _CLOSING]
         tallies[:, _CLOSING], tallies[:, _NEXT] = tallies[:, _NEXT], 0
-        state.waiting = int(self._tallies["observed"][:, _CLOSING, _EVERY].sum())
+        state.waiting = int(self._tallies["observed"][:, _CLOSING, EVERY].sum())
         state.cutoff, state.lateness = state.latest, state.lateness / 2
 
     def _awaits_an_arm(self, allowed_lateness: float) -> bool:
@@ -216,54 +219,11 @@ class Balance:
 
     def _test(self) -> Iterator[Imbalance | None]:
         state, judged = self._state, self._tallies[:, _JUDGED]
-        observed, expected = judged["observed"], judged["expected"]
-        exposures = observed.sum(axis=0).tolist()
-        if not exposures[_EVERY]:
-            return
-        alpha = _ALPHA / observed.size
-        critical = np.array([critical_value(_HASTE * max(1, n), alpha, 1e9) for n in exposures])
-        slack = _RETURN_SLACK * (expected - expected[:, :1])
-        scores = _scores(judged, expected, slack)
-        # Of two arms, one has as many too few as the other has too many. Name the one that lacks.
-        strength = np.abs(scores) / critical
-        if strength.max() > 1:
-            lacking = np.where(scores < 0, strength, 0)
-            is_lack = lacking.max() >= 0.8 * strength.max() or np.count_nonzero(expected[:, 1]) <= 2
-            named = lacking if is_lack and lacking.any() else strength
-            arm, test = np.unravel_index(named.argmax(), named.shape)
-            count = exposures[test]
-            shares = expected[arm, test].item() / count, observed[arm, test].item() / count
-            statistic = (strength.max() * critical[test]).item(), critical[test].item()
-            found = Imbalance(int(arm), *shares, state.since, count, *statistic)
-            if not state.found:
-                state.found = (
-                    found.arm,
-                    (
-                        (observed - expected)[arm, test] / max(1, judged["information"][arm, test])
-                    ).item(),
-                )
-                yield found
+        if found := imbalance.find(judged, state.since):
             judged[...], state.since = 0, state.latest  # fresh exposures will show whether it lasts
-        elif state.found:
-            arm, slope = state.found
-            shift = slope * judged["information"]  # that the same fault would give
-            against = _scores(judged, expected + shift, 0.0)[arm, _EVERY] / critical[_EVERY]
-            if abs(against) > 1 and (3 * abs(observed - expected) < abs(shift))[arm, _EVERY]:
-                state.found = None
-                yield None
-
-
-def _scores(tallies: Any, expected: Any, slack: Any) -> Any:
-    """Each arm's and test's excess over what is expected, in standard deviations."""
-    excess, variance = tallies["observed"] - expected, tallies["variance"]
-    # A small arm's count has a long tail upwards.
-    variance = variance + np.maximum(excess, 0) * np.maximum(1, variance / np.maximum(expected, 1))
-    return np.sign(excess) * np.maximum(np.abs(excess) - slack, 0) / np.sqrt(variance + 1)
-
-
-def is_restricted(shares: Shares, arm: int, propensity: float) -> bool:
-    """Whether the propensity is one of a draw from fewer arms."""
-    share = shares.by_slot[arm] if arm < len(shares.by_slot) else 0.0
-    if shares.is_ranked or not 0 < share < 1:
-        return False
-    return propensity >= max(share + 0.006, 0.99 * share / (1 - shares.least))
+            if not state.found:
+                state.found = found
+                yield found
+        elif state.found and imbalance.is_over(judged, state.found):
+            state.found = None
+            yield None

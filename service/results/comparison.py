@@ -65,7 +65,7 @@ class Comparison:
 
     @property
     def nbytes(self) -> int:
-        return sum(each.nbytes for each in self.tables[1:4])
+        return self.tables.pairs.nbytes + self.tables.starts.nbytes + self.tables.sizes.nbytes
 
     def expect_units(self) -> None:
         self.units = self.units or KeyedLog(UnitSums)
@@ -102,6 +102,7 @@ class Comparison:
         if arm != shared["control"][0]:
             shared["control"], shared["since"] = arm, shared["period"]["first_ts"]
             shared["trials"] = shared["units"] = 0
+            shared["first_period"] = shared["period"]["number"]
             shared["period"]["new_units"] = shared["period"]["subjects"]
             pairs["own"] = pairs["control"] = pairs["trials"] = 0
             if len(starts):

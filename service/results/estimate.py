@@ -87,7 +87,12 @@ def _side(past: Sums, current: Sums, weight: float) -> _Side:
     products = past.products + square * current.products
     subject_squares = past.subject_squares + square * current.subject_squares
     spread = total_squares - 2 * mean * products + mean * mean * subject_squares
+    # A unit's rewards may offset each other, as when it can convert only once. That is not relied
+    # on, since its earlier periods may have less weight, or none.
+    weights, gains = past.weights + square * current.weights, past.gains + square * current.gains
+    gain_squares = past.gain_squares + square * current.gain_squares
+    spread = max(spread, gain_squares - 2 * mean * gains + mean * mean * weights)
     if spread < 1e-12 * total_squares:  # only rounding
         spread = 0.0
-    size = subjects**2 / (past.weights + square * current.weights)
+    size = subjects**2 / weights
     return _Side(subjects, mean, spread / subjects**2, size, subjects**2 / subject_squares)

@@ -7,6 +7,7 @@ from .state import MOVING, Assignment, ComparisonTables, Sums
 
 # Under moving weights a period is short, so that neither they nor the rates move much within it.
 _LEAST_TRIALS, _LEAST_TRIALS_PER_ARM = 100, 20
+_STRAYS = 0.005  # of an arm's units
 _KEPT_SIZES = 250_000  # of past periods, over all arms; that is five million trials or more
 
 
@@ -17,12 +18,30 @@ def is_over(tables: ComparisonTables, trial: Assignment, ts: float) -> bool:
     if trial.design != period.design:
         return period.trials > 0
     least = max(_LEAST_TRIALS, _LEAST_TRIALS_PER_ARM * len(tables.pairs))
-    if period.design != MOVING or period.trials < least:
+    if not is_moving(tables) or period.trials < least:
         return False
     # The arms' counts for one moment stay together. With no times, the order has to tell.
     is_timeless = period.first_ts == period.latest_ts == ts
     has_moved_on = trial.arm != period.latest_arm if is_timeless else ts != period.latest_ts
     return has_moved_on and tables.pairs[trial.arm].current.subjects > 0
+
+
+@inlined
+def is_moving(tables: ComparisonTables) -> bool:
+    """Whether the weights of the current period may move."""
+    shared = tables.shared[0]
+    return shared.period.design in (MOVING, shared.broken_design)
+
+
+@kernel
+def note_stray(tables: ComparisonTables, old_arm: int, new_arm: int) -> None:
+    """A unit has changed arms under a split. Its total is then divided between them, which
+    favours the larger. If that is not rare, the split is not what units get."""
+    shared, old, new = tables.shared[0], tables.pairs[old_arm], tables.pairs[new_arm]
+    shared.period.strays += 1
+    if shared.period.strays > 2 + _STRAYS * min(old.current.subjects, new.current.subjects):
+        shared.broken_design = shared.period.design
+        end(tables)
 
 
 @kernel
@@ -41,10 +60,10 @@ def end(tables: ComparisonTables) -> None:
         if len(tables.starts):
             tables.starts[row].number = period.start
             tables.sizes[row, arm].subjects = sums.subjects
-        sums.subjects = sums.total = sums.weights = 0.0
+        sums.subjects = sums.total = sums.weights = sums.gains = sums.gain_squares = 0.0
         sums.total_squares = sums.products = sums.subject_squares = 0.0
     period.number += 1
-    period.start = -1
+    period.start, period.strays = -1, 0
     period.trials = period.subjects = period.new_units = 0.0
 
 
@@ -66,12 +85,8 @@ def information(tables: ComparisonTables, subjects: float) -> float:
 
 @inlined
 def trials_and_units(tables: ComparisonTables) -> tuple[float, float]:
-    """With those of the current period, unless its split gives one arm everything."""
-    shared, arms = tables.shared[0], 0
-    for pair in tables.pairs:
-        arms += pair.current.subjects > 0
-    if shared.period.design != MOVING and arms < 2:
-        return shared.trials, shared.units
+    """With those of the current period."""
+    shared = tables.shared[0]
     return shared.trials + shared.period.trials, shared.units + shared.period.new_units
 
 
@@ -85,6 +100,8 @@ def add(sums: Sums, more: Any, weight: float) -> None:
     sums.total_squares += square * more.total_squares
     sums.products += square * more.products
     sums.subject_squares += square * more.subject_squares
+    sums.gains += square * more.gains
+    sums.gain_squares += square * more.gain_squares
 
 
 @inlined

@@ -12,7 +12,7 @@ from ...kernels.keyed_log import KeyedLog, Segment
 from .comparison import NO_COMPARISON, Comparison, StoredComparison
 from .effects import ALPHA, Lift, effect_of
 from .estimate import Estimate
-from .state import FIRST_SPLIT, HOLDOUT, MOVING, POLICY, SPLITS
+from .state import FIRST_SPLIT, HOLDOUT, MOVING, POLICY, SPLITS, UNCOMPARED
 
 MAIN = "reward"  # the metric that the policy steers by
 
@@ -90,10 +90,11 @@ class Results:
         if self.has_units:
             self.expect_units()
 
-    def change_design(self, is_fixed: bool) -> None:
+    def change_design(self, is_fixed: bool, is_compared: bool = True) -> None:
         """The trials from now on have other shares, which are fixed or may move."""
         self._splits += is_fixed
-        self.design = FIRST_SPLIT + self._splits % SPLITS if is_fixed else MOVING
+        design = FIRST_SPLIT + self._splits % SPLITS if is_fixed else MOVING
+        self.design = design if is_compared else UNCOMPARED
 
     def expect_units(self) -> None:
         self.has_units = True

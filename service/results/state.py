@@ -1,7 +1,8 @@
 """The tables of a comparison: one metric of every arm against the control.
 
-Arms are compared only within a period, in which their shares of the traffic stood still. A subject
-is a unit in one arm and period, or a trial that has no unit. docs/results.md has the method.
+Arms are compared only within a period, in which their shares of the traffic stood still. Where
+units keep their arms, a subject is a unit in one period. Otherwise it is a trial. docs/results.md
+has the method.
 """
 
 from typing import Annotated, Any, NamedTuple
@@ -11,7 +12,7 @@ from ...kernels.tables import Record, Table
 
 # A trial's design says how it got its arm. Each fixed split has its own, from FIRST_SPLIT on.
 MOVING = 0  # by weights that may move at any time
-RESTRICTED = 1  # from only some of the arms, so it is not compared
+UNCOMPARED = 1  # as when the request ruled out some arms, or a split has only one
 FIRST_SPLIT, SPLITS = 2, 254
 
 HOLDOUT, POLICY = range(2)  # the arms of the lift's comparison
@@ -27,6 +28,8 @@ class Sums(Record):
     total_squares: float  # Σ y²
     products: float  # Σ s y
     subject_squares: float  # Σ s²
+    gains: float  # Σ g, over each reward `g` by itself
+    gain_squares: float  # Σ g²
 
 
 class Pair(Record):
@@ -45,6 +48,7 @@ class Period(Record):
     trials: float
     subjects: float
     new_units: float
+    strays: int  # units that have changed arms within it
     first_ts: float
     latest_ts: float
     latest_arm: int
@@ -53,7 +57,9 @@ class Period(Record):
 class Shared(Record):
     period: Period  # the current one
     control: int
-    is_per_trial: bool  # whether each of a unit's trials is a subject
+    is_per_trial: bool  # whether its means are per trial, and not per unit
+    broken_design: int  # a split under which units have turned out not to keep their arms
+    first_period: int  # that is counted
     trials: float  # these two are of the past periods
     units: float
     since: float  # the time of the first trial
@@ -75,6 +81,10 @@ class UnitSums(Keyed):
     period: Annotated[int, "<u4"]  # the latest in which it was a subject
     subjects: Annotated[int, "<u4"]
     total: float
+    # Only the entry of its first arm has these, which are over all arms.
+    latest_arm: Annotated[int, "<i4"]
+    latest_period: Annotated[int, "<u4"]
+    highest: float  # reward
 
 
 class ComparisonTables(NamedTuple):

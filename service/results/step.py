@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from ...kernels import keyed_log
 from ...kernels.jit import inlined, kernel
-from ...kernels.keyed_log import edit, entry_at
+from ...kernels.keyed_log import edit, entry_at, find
 from .. import limits
 from . import periods
-from .state import RESTRICTED, Assignment, ComparisonTables
+from .state import MOVING, UNCOMPARED, Assignment, ComparisonTables
 
 _MOST_UNITS = limits.UNITS
 _KEY_STEP = 0x1E3779B97F4A7  # from one arm's key to the next
@@ -24,6 +24,8 @@ class _Increase(NamedTuple):
     total_squares: float
     products: float
     subject_squares: float
+    gains: float
+    gain_squares: float
 
 
 @inlined
@@ -48,14 +50,17 @@ def add_trials(
     squares: float,
 ) -> None:
     """`squares` is the sum of the squared rewards. Only trials with no unit need it."""
-    if trial.design == RESTRICTED:
+    if trial.design == UNCOMPARED:
         return
     shared, period = tables.shared[0], tables.shared[0].period
     if periods.is_over(tables, trial, ts):
         periods.end(tables)
+    elif trial.unit and period.trials > 0 and not periods.is_moving(tables):
+        _check_arm(tables, trial)
     if period.trials == 0:
-        period.start, period.design = trial.number, trial.design
-        period.first_ts = ts
+        if trial.design != period.design:
+            shared.broken_design = MOVING
+        period.start, period.design, period.first_ts = trial.number, trial.design, ts
         shared.since = shared.since if period.number else ts
     period.trials += trials
     period.latest_ts, period.latest_arm = ts, trial.arm
@@ -64,24 +69,39 @@ def add_trials(
     else:
         period.subjects += trials
         period.new_units += trials
-        more = _Increase(trials, total, trials, squares, total, trials)
+        more = _Increase(trials, total, trials, squares, total, trials, total, squares)
         periods.add(tables.pairs[trial.arm].current, more, 1.0)
+
+
+@kernel
+def _check_arm(tables: ComparisonTables, trial: Assignment) -> None:
+    """Whether the unit has kept its arm in this period."""
+    shared, found = tables.shared[0], find(tables.units, trial.unit)
+    if found >= 0 and not shared.is_per_trial:
+        unit = entry_at(tables.units, found)
+        if unit.latest_period == shared.period.number and unit.latest_arm != trial.arm:
+            periods.note_stray(tables, unit.latest_arm, trial.arm)
 
 
 @kernel
 def _add_visit(tables: ComparisonTables, trial: Assignment, trials: float, total: float) -> None:
     shared, period = tables.shared[0], tables.shared[0].period
-    number, has_come_before = _find_unit(tables, trial)
-    unit = entry_at(tables.units, number)
-    subjects = 1.0 if unit.subjects == 0 or unit.period != period.number else 0.0
-    subjects = float(math.ceil(trials)) if shared.is_per_trial else subjects
+    first, own = _find_unit(tables, trial)
+    unit, sums = entry_at(tables.units, first), entry_at(tables.units, own)
+    subjects = 1.0 if sums.subjects == 0 or sums.period != period.number else 0.0
+    if shared.is_per_trial or periods.is_moving(tables):
+        subjects = float(math.ceil(trials))
     period.subjects += subjects
-    period.new_units += subjects if shared.is_per_trial or not has_come_before else 0.0
-    more = _increase(float(unit.subjects), unit.total, subjects, total)
+    if shared.is_per_trial:
+        period.new_units += subjects
+    elif unit.subjects == 0 or unit.latest_period < shared.first_period:
+        period.new_units += 1
+    more = _increase(float(sums.subjects), sums.total, subjects, total)
     periods.add(tables.pairs[trial.arm].current, more, 1.0)
-    unit.period = period.number
-    unit.subjects += int(subjects)
-    unit.total += total
+    unit.latest_arm = trial.arm
+    unit.latest_period = sums.period = period.number
+    sums.subjects += int(subjects)
+    sums.total += total
 
 
 @kernel
@@ -99,18 +119,20 @@ def credit(tables: ComparisonTables, trial: Assignment, value: float, is_max: bo
     compared."""
     if not _is_reached(tables, trial):
         return False
-    unit = entry_at(tables.units, _find_unit(tables, trial)[0])
-    unit.subjects = max(1, unit.subjects)  # a trial that stands for a unit is new here
-    gain = max(0.0, value - unit.total) if is_max else value
-    _add_late(tables, trial, _increase(float(unit.subjects), unit.total, 0.0, gain))
-    unit.total += gain
+    first, own = _find_unit(tables, trial)
+    unit, sums = entry_at(tables.units, first), entry_at(tables.units, own)
+    sums.subjects = max(1, sums.subjects)  # a trial that stands for a unit is new here
+    gain = max(0.0, value - unit.highest) if is_max else value
+    _add_late(tables, trial, _increase(float(sums.subjects), sums.total, 0.0, gain))
+    sums.total += gain
+    unit.highest = max(unit.highest, value)
     return True
 
 
 @inlined
 def _is_reached(tables: ComparisonTables, trial: Assignment) -> bool:
     """Whether the trial was added, and its period is still kept."""
-    if trial.design == RESTRICTED:
+    if trial.design == UNCOMPARED:
         return False
     if 0 <= tables.shared[0].period.start <= trial.number:
         return tables.pairs[trial.arm].current.subjects > 0
@@ -144,18 +166,26 @@ def _increase(subjects: float, total: float, more_subjects: float, gain: float) 
         gain * (2 * total + gain),
         more_subjects * (total + gain) + subjects * gain,
         more_subjects * (2 * subjects + more_subjects),
+        gain,
+        gain * gain,
     )
 
 
 @kernel
-def _find_unit(tables: ComparisonTables, trial: Assignment) -> tuple[int, bool]:
-    """The number of the unit's entry for this arm, and whether it came in an earlier period."""
-    period = tables.shared[0].period.number
-    number, is_new = edit(tables.units, trial.unit, _MOST_UNITS)
-    has_come_before = not is_new and entry_at(tables.units, number).period != period
-    if not is_new and entry_at(tables.units, number).arm != trial.arm:
-        number, is_new = edit(tables.units, trial.unit ^ (trial.arm + 1) * _KEY_STEP, _MOST_UNITS)
+def _find_unit(tables: ComparisonTables, trial: Assignment) -> tuple[int, int]:
+    """The numbers of the unit's entries for its first arm, and for this one."""
+    first = _entry(tables, trial.unit, trial.arm)
+    if entry_at(tables.units, first).arm == trial.arm:
+        return first, first
+    return first, _entry(tables, trial.unit ^ (trial.arm + 1) * _KEY_STEP, trial.arm)
+
+
+@inlined
+def _entry(tables: ComparisonTables, key: int, arm: int) -> int:
+    number, is_new = edit(tables.units, key, _MOST_UNITS)
     if is_new:
-        unit = entry_at(tables.units, number)
-        unit.arm, unit.period, unit.subjects, unit.total = trial.arm, period, 0, 0.0
-    return number, has_come_before
+        sums = entry_at(tables.units, number)
+        sums.arm = sums.latest_arm = arm
+        sums.period = sums.latest_period = sums.subjects = 0
+        sums.total = sums.highest = 0.0
+    return number

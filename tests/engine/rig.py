@@ -47,7 +47,7 @@ def _comparison_contents(tables):
     first, end, offset, _ = tables.units.bounds.item()
     units = tables.units.entries[first - offset : end - offset]
     shared = tables.shared[[name for name in tables.shared.dtype.names if name != "oldest"]]
-    return contents((shared, tables.pairs, units[["key", "arm", "period", "subjects", "total"]]))
+    return contents((shared, tables.pairs, units[[n for n in units.dtype.names if n != "back"]]))
 
 
 def state_of(engine):

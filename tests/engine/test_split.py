@@ -1,6 +1,7 @@
 """Fixed shares: a unit keeps its arm, and a ramp moves units only to arms that grow."""
 
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -28,7 +29,7 @@ def split_of(parts):
 def test_any_ramp_moves_units_only_to_arms_that_grow(splits):
     rig = Rig(arms=list("abcd"), split=splits[0])
     before = arms_of(rig)
-    for old, new in zip(splits, splits[1:], strict=False):
+    for old, new in pairwise(splits):
         rig.send({"type": "configure", "split": new})
         after = arms_of(rig)
         assert all(a == b or new[b] > old[b] for a, b in zip(before, after, strict=True))

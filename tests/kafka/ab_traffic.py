@@ -1,4 +1,4 @@
-"""Two A/B tests with returning users and orders. One breaks a guardrail, and one loses exposures."""
+"""Two tests with returning users and orders. One breaks a guardrail, and one loses exposures."""
 
 NAMES = ["ab-errors", "ab-lost"]
 CONFIG = "".join(

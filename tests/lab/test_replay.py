@@ -14,7 +14,8 @@ oops
     result = driftarm("replay", "-", input=events)
     records = json_lines(result.stdout)
     assert result.stderr == "Rejected 1 event as malformed.\n"
-    assert [r["type"] for r in records] == ["allocation", "choice", "reject", "choice", "summary"]
+    types = ["allocation", "choice", "reject", "choice", "allocation", "summary"]
+    assert [record["type"] for record in records] == types
     assert records[2]["source"] == {"line": 4}
     assert records[-1]["arms"] == {"a": {"trials": 2, "reward": 1}}
 
@@ -49,3 +50,26 @@ def test_an_exported_ramp_is_compared_day_by_day(tmp_path):
     ]
     summary = summary_of(tmp_path, "ts,arm,trials,reward", rows, "--control", "b")
     assert summary["results"]["reward"]["a"]["difference"] == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("case", ["no times", "a small ramp", "an arm for each request"])
+def test_an_exported_a_a_test_shows_no_difference(tmp_path, case):
+    random, count = np.random.default_rng(0), 40_000
+    users, is_late = random.integers(1500, size=count), np.arange(count) >= count / 2
+    draws = random.random(1500)[users] if case == "a small ramp" else random.random(count)
+    late_share = {"no times": 0.5, "a small ramp": 0.15}.get(case, 0.1)
+    arms = np.where(draws < np.where(is_late, late_share, 0.1), "new", "control")
+    rewards = random.random(count) < 0.2 * (1 + is_late)
+    rows = map("{},{},{},{:d}".format, range(10**9, 2 * 10**9), users, arms, rewards.tolist())
+    header = "row,who,arm,reward" if case == "no times" else "ts,user,arm,reward"
+    effect = summary_of(tmp_path, header, rows)["results"]["reward"]["new"]
+    assert (effect["conclusion"], abs(effect["relative"]) < 0.06) == ("undecided", True)
+
+
+def test_a_unit_of_measure_is_no_user_and_a_guardrail_should_not_rise(tmp_path):
+    rows = [f"{'ab'[n % 2]},ms,{100 + n % 7},{n % 4 == 1}" for n in range(2000)]
+    results = summary_of(tmp_path, "arm,unit,reward,errors", rows, "--guardrail", "errors")[
+        "results"
+    ]
+    assert results["reward"]["b"]["mean"] == pytest.approx(103, abs=0.1)
+    assert results["errors"]["b"]["conclusion"] == "worse"

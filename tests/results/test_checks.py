@@ -90,6 +90,23 @@ def test_exposures_of_the_last_split_may_come_after_a_ramp():
     assert story(rig) == []
 
 
+def test_bare_exposures_may_be_late_over_a_ramp():
+    rig, coin = Rig(arms=["old", "new"], split={"old": 0.9, "new": 0.1}), random.Random(0)
+    sent = [each | {"arm": "new" if coin.random() < 0.1 else "old"} for each in exposures(0, 5000)]
+    ramp = {"type": "configure", "split": EVEN["split"], "ts": T0 + 5000}
+    rig.send(*sent[:3000], ramp, *sent[3000:], *exposures(5000, 7000))
+    rig.finish()
+    assert story(rig) == []
+
+
+def test_a_sender_with_a_stale_version_hides_no_imbalance():
+    rig = Rig(arms=["old", "new"], split={"old": 1})
+    rig.send({"type": "configure", "split": EVEN["split"]})
+    sent = exposures(0, 5000, lost=0.3)
+    rig.send(*(each | {"version": 2 if each["id"] % 50 else 1} for each in sent))
+    assert story(rig) == [("imbalance", "new", None)]
+
+
 def test_exposures_that_were_chosen_elsewhere_need_not_fit_a_policy():
     (rig := Rig(arms=["old", "new"])).send(*exposures(0, 5000, lost=0.8))
     rig.finish()

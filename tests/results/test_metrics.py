@@ -67,6 +67,13 @@ def test_an_order_that_cannot_count_is_rejected_with_its_cause(window, change, c
     assert (reject["cause"], words in reject["reason"], revenue(rig)) == (cause, True, 0)
 
 
+def test_a_unit_is_never_taken_for_a_choice():
+    (rig := shop()).send(*({"choice": n, "reward": 1, "ts": T0} for n in range(500)))
+    rig.send(*(VISITS[0] | {"id": n, "unit": 499 - n} for n in range(500)))
+    rig.finish()
+    assert (rig.totals["old"], rig.causes) == ((500, 500), [])
+
+
 def test_the_policy_learns_nothing_from_a_further_metric():
     with_orders, without = shop(), shop()
     for rig, orders in ((with_orders, ORDERS), (without, [])):

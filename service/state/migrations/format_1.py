@@ -206,8 +206,9 @@ def _lift(books: Any) -> dict[str, Any]:
     total = low * trials + (high - low) * scaled
     squares = (low + high) * total - low * high * trials
     sums = dict.fromkeys(("subjects", "weights", "subject_squares"), trials)
-    sums |= {"total": total, "products": total}
-    sums["total_squares"] = np.where((scaled < 0) | (scaled > trials), math.inf, squares)
+    sums |= dict.fromkeys(("total", "products", "gains"), total)
+    squares = np.where((scaled < 0) | (scaled > trials), math.inf, squares)
+    sums |= dict.fromkeys(("total_squares", "gain_squares"), squares)
     period = dict.fromkeys(("trials", "subjects", "new_units"), trials.sum())
     period |= {"start": 0, "design": _FIRST_SPLIT}
     shared = {f"period.{name}": value for name, value in period.items()} | {"is_per_trial": True}
