@@ -55,6 +55,8 @@ def test_the_python_scenario_and_config_examples(tmp_path):
     assert Scenario.model_validate_json(*blocks("algorithms", "json")).arms == 2
     (tmp_path / "c.toml").write_text(*blocks("config", "toml"))
     assert len(read_config(tmp_path / "c.toml")) == 3
+    (tmp_path / "c.toml").write_text(*blocks("results", "toml"))
+    assert read_config(tmp_path / "c.toml")["checkout"].guardrails == ["errors"]
 
 
 def test_the_readmes_service(tmp_path):
@@ -102,8 +104,9 @@ def test_the_walk_through_the_code_names_what_is_there():
 def test_the_event_examples_are_accepted():
     rig = Rig(experiment="home", arms=["a", "b"])
     rig.send({"type": "configure", "experiment": "ads", "arms": ["a"], "reward_window": "1h"})
+    rig.send({"type": "configure", "experiment": "ads", "metrics": {"revenue": {}}})
     rig.send(*(event.encode() for event in re.findall(r"`(\{.*?\})`", page("events"))))
-    assert (sum(rig.engine.accepted.values()), rig.all("reject")) == (11, [])
+    assert (sum(rig.engine.accepted.values()), rig.all("reject")) == (14, [])
 
 
 @pytest.mark.parametrize(("table", "ranking", "count"), [(0, None, 10), (1, ["a", "c", "b"], 6)])
@@ -116,6 +119,16 @@ def test_the_draws_test_vectors(table, ranking, count):
     for id, unit, eligible, *expected in rows:
         choice = chooser.draw(id, unit or None, eligible.split() or None, 0)
         assert [choice.arm, f"{choice.propensity:.4f}", str(choice.holdout).lower()] == expected
+
+
+def test_the_ramps_test_vectors():
+    ramp = json.loads(*re.findall(r"`(\[\[.*\]\])`", page("draw")))
+    weights = {"a": 0.4, "b": 0.5, "c": 0.1}
+    chooser = Chooser(Allocation("e", 1, "", weights, "s", 0, None, 0, None, ramp))
+    rows = re.findall(r"\| (u\d+) \| ([a-c ]*)\| ([a-c]) \|", page("draw"))
+    assert len(rows) == 6
+    for unit, eligible, arm in rows:
+        assert chooser.draw("r", unit, eligible.split() or None, 0).arm == arm
 
 
 def test_every_limit_option_and_key_is_documented():
