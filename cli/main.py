@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..service.errors import UserError
-from . import detecting, operating, replaying, serving, simulating
+from . import detecting, inspecting, operating, replaying, serving, simulating
 
 app = typer.Typer(
     help="Streaming change-point detection and bandits, for A/B tests and ad serving.",
@@ -23,8 +23,21 @@ for command in (
     simulating.simulate,
 ):
     app.command()(command)
-for command in (operating.list_, operating.show, operating.apply, operating.reset):
-    app.command(command.__name__.rstrip("_"), rich_help_panel="On a running service")(command)
+for command in (
+    inspecting.list_,
+    inspecting.show,
+    inspecting.history,
+    inspecting.export,
+    operating.apply,
+    operating.pause,
+    operating.resume,
+    operating.add_arms,
+    operating.remove_arms,
+    operating.split,
+    operating.reset,
+):
+    name = command.__name__.rstrip("_").replace("_", "-")
+    app.command(name, rich_help_panel="On a running service")(command)
 
 
 def _print_version(wanted: bool) -> None:

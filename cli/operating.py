@@ -1,102 +1,135 @@
-"""Commands for the experiments of a running service."""
+"""Commands that change the experiments of a running service."""
 
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
 
 from typer import Argument, Option
 
 from ..service.errors import UserError
-from .options import Json
+from .remote import LOCAL, Name, Remote, Token, Url
 
-Url = Annotated[str, Option(envvar="DRIFTARM_URL", help="The service.")]
-Token = Annotated[
-    str | None, Option(envvar="DRIFTARM_TOKEN", help="Its token.", show_default=False)
-]
-Name = Annotated[str, Argument(help="The experiment.")]
-_LOCAL = "http://127.0.0.1:8000"
-
-
-def list_(url: Url = _LOCAL, token: Token = None, json: Json = False) -> None:
-    """List the experiments of a running service."""
-    from .output import print_json, print_table
-    from .showing import trials_of
-
-    views = _ask(url, token, "/v1/experiments")
-    if json:
-        return print_json(views)
-    rows = (
-        [
-            view["experiment"],
-            view["definition"]["mode"],
-            (view["allocation"] and view["allocation"]["recommended"]) or "-",
-            f"{len(view['estimates']):,}",
-            f"{trials_of(view):,}",
-        ]
-        for view in views
-    )
-    return print_table(("experiment", "mode", "recommended", "arms", "trials"), rows, names=3)
-
-
-def show(name: Name, url: Url = _LOCAL, token: Token = None, json: Json = False) -> None:
-    """Show an experiment's arms, and their results against the control."""
-    from .output import print_json
-    from .showing import print_experiment
-
-    view = _experiment(url, token, name)
-    return print_json([view]) if json else print_experiment(view)
+By = Annotated[str | None, Option(help="Who does it, for the history.")]
+Note = Annotated[str | None, Option(help="Why, for the history.")]
+Arm = Annotated[str, Argument(help="The arm.")]
+Arms = Annotated[list[str], Argument(help="The arms.")]
 
 
 def apply(
     file: Annotated[Path, Argument(help="A TOML file of experiments.")],
-    url: Url = _LOCAL,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would change.")] = False,
+    by: By = None,
+    note: Note = None,
+    url: Url = LOCAL,
     token: Token = None,
 ) -> None:
-    """Apply a config file to a running service, even if it was applied before."""
+    """Make the experiments of a config file exactly as it says, and show what that changes."""
     from ..service.config import read_config
+    from ..service.engine.definition import define
+    from ..service.engine.edits import changes_between
+    from .output import printable
+    from .showing import describe_changes
 
-    definitions = read_config(file)
-    events = [
-        {"type": "configure", "experiment": name} | definition.model_dump()
-        for name, definition in definitions.items()
-    ]
-    _send(url, token, events)
+    definitions, service = read_config(file), Remote(url, token)
+    for name, definition in definitions.items():
+        view = service.get("/v1/experiments/", name, or_none=True)
+        lines = describe_changes(changes_between(view and define(view["definition"]), definition))
+        if view:
+            lines += [
+                f"{arm} stays paused" for arm in view["paused"] if arm in (definition.arms or ())
+            ]
+        print(f"{printable(name)}: {'' if lines else 'no change'}{'' if view else 'new'}".rstrip())
+        for line in lines:
+            print(f"  {printable(line)}")
+    if dry_run:
+        print("This was a dry run, so nothing has changed.")
+        return
+    common = {"type": "configure", "_file": True, "by": by, "note": note}
+    if definitions:
+        service.send([common | {"experiment": n} | d.model_dump() for n, d in definitions.items()])
     print(f"Applied: {', '.join(definitions) or 'nothing'}")
+
+
+def pause(
+    name: Name, arm: Arm, by: By = None, note: Note = None, url: Url = LOCAL, token: Token = None
+) -> None:
+    """Stop serving an arm, until `resume`."""
+    _operate(Remote(url, token), name, by, note, type="pause", arm=arm)
+    print(f"Paused {arm} of {name}")
+
+
+def resume(
+    name: Name, arm: Arm, by: By = None, note: Note = None, url: Url = LOCAL, token: Token = None
+) -> None:
+    """Serve a paused arm again."""
+    _operate(Remote(url, token), name, by, note, type="resume", arm=arm)
+    print(f"Resumed {arm} of {name}")
+
+
+def add_arms(
+    name: Name, arms: Arms, by: By = None, note: Note = None, url: Url = LOCAL, token: Token = None
+) -> None:
+    """Add arms, and leave the others as they are."""
+    paused = (service := Remote(url, token)).experiment(name)["paused"]
+    _operate(service, name, by, note, type="configure", add_arms=arms)
+    print(f"Added {', '.join(arms)} to {name}")
+    for arm in filter(paused.__contains__, arms):
+        print(f"{arm} stays paused; see `driftarm resume`")
+
+
+def remove_arms(
+    name: Name, arms: Arms, by: By = None, note: Note = None, url: Url = LOCAL, token: Token = None
+) -> None:
+    """Retire arms, and leave the others as they are."""
+    known = (service := Remote(url, token)).experiment(name)["arms"]
+    for arm in arms:
+        if arm not in known:
+            raise UserError(f"{name!r} has no arm {arm!r}; see `driftarm show`")
+    _operate(service, name, by, note, type="configure", remove_arms=arms)
+    print(f"Removed {', '.join(arms)} from {name}")
+
+
+def split(
+    name: Name,
+    shares: Annotated[
+        list[str], Argument(help="As old=0.9 new=0.1, or new=100%. `off` hands back to the policy.")
+    ],
+    by: By = None,
+    note: Note = None,
+    url: Url = LOCAL,
+    token: Token = None,
+) -> None:
+    """Set fixed shares of the traffic. An arm that is left out gets none."""
+    wanted = None if shares == ["off"] else dict(map(_share, shares))
+    if wanted and len(wanted) < len(shares):
+        raise UserError("an arm is named twice")
+    (service := Remote(url, token)).experiment(name)  # a `configure` would try to define a new one
+    _operate(service, name, by, note, type="configure", split=wanted)
+    print(f"Split {name}: {' '.join(shares)}")
 
 
 def reset(
     name: Name,
     arm: Annotated[str | None, Option(help="Only this arm.")] = None,
-    url: Url = _LOCAL,
+    by: By = None,
+    note: Note = None,
+    url: Url = LOCAL,
     token: Token = None,
 ) -> None:
     """Forget what an experiment has learnt, and start its results again. Its totals stay."""
-    arms = _experiment(url, token, name)["arms"]
-    if arm is not None and arm not in arms:
-        raise UserError(f"{name!r} has no arm {arm!r}; see `driftarm show`")
-    _send(url, token, [{"type": "reset", "experiment": name, "arm": arm}])
+    _operate(Remote(url, token), name, by, note, type="reset", arm=arm)
     print(f"Reset {name}" if arm is None else f"Reset {arm} of {name}")
 
 
-def _experiment(url: str, token: str | None, name: str) -> Any:
-    return _ask(url, token, f"/v1/experiments/{quote(name, safe='')}")
+def _operate(service: Remote, name: str, by: str | None, note: str | None, **event: Any) -> None:
+    service.send([{"experiment": name, "by": by, "note": note} | event])
 
 
-def _send(url: str, token: str | None, events: list[dict[str, Any]]) -> None:
-    for reject in _ask(url, token, "/v1/events", events)["rejected"]:
-        raise UserError(f"{events[reject['index']]['experiment']}: {reject['reason']}")
-
-
-def _ask(url: str, token: str | None, path: str, body: Any = None) -> Any:
-    import httpx
-
-    from ..client.address import http_options
-
+def _share(text: str) -> tuple[str, float]:
+    arm, _, share = text.rpartition("=")
     try:
-        with httpx.Client(**http_options(url, token), timeout=60) as http:
-            answer = (http.get(path) if body is None else http.post(path, json=body)).json()
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-        raise UserError(f"no driftarm service answers at {url} ({error}); see --url") from None
-    if "detail" in answer:
-        raise UserError(answer["detail"])
-    return answer
+        value = float(share.removesuffix("%")) / (100 if share.endswith("%") else 1)
+    except ValueError:
+        value = -1.0
+    if not (arm and 0 <= value < float("inf")):
+        raise UserError(f"{text!r} is no share; write it as new=0.1 or new=10%")
+    return arm, value

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ from typer import Argument, Option
 from .options import Config, DateOrder, Decimal, Rates, Time, Trials
 
 if TYPE_CHECKING:
+    from ..lab.tables.outcomes import Export
     from ..lab.tables.samples import Reading
     from ..service.engine.definition import Definition
 
@@ -46,19 +48,22 @@ def replay(
 
     definitions = read_config(config)
     is_table = file.suffix.lower() in (".csv", ".tsv", ".parquet")
-    if is_table or any((arm, reward, time, trials, unit, metric, guardrail, control)):
-        from ..lab.tables.events import experiment_for
-        from ..lab.tables.samples import Reading
+    if not (is_table or any((arm, reward, time, trials, unit, metric, guardrail, control))):
+        return _replay_events(file, definitions)
+    from ..lab.tables.events import experiment_for
+    from ..lab.tables.outcomes import Export
+    from ..lab.tables.samples import Reading
 
-        name, definition = experiment_for(definitions, experiment)
-        wanted = {"value": reward or "reward", "stream": arm, "time": time, "trials": trials}
-        metrics = dict.fromkeys(definition.metrics if definition else (), False)
-        metrics |= dict.fromkeys([*(metric or ()), *(guardrail or ())], True)
-        spelling = (rates, decimal, date_order)
-        reading = Reading(wanted | {"unit": unit}, _DEFAULT_COLUMNS, *spelling, True, metrics)
-        _replay_table(file, reading, name, definition, control, guardrail or [])
-    else:
-        _replay_events(file, definitions)
+    name, definition = experiment_for(definitions, experiment)
+    names_columns = any((arm, reward, time, trials, unit))
+    if not names_columns and file.is_file() and (export := Export.open(file)):
+        return _replay_export(export, name, definition, control, guardrail or [])
+    wanted = {"value": reward or "reward", "stream": arm, "time": time, "trials": trials}
+    metrics = dict.fromkeys(definition.metrics if definition else (), False)
+    metrics |= dict.fromkeys([*(metric or ()), *(guardrail or ())], True)
+    spelling = (rates, decimal, date_order)
+    reading = Reading(wanted | {"unit": unit}, _DEFAULT_COLUMNS, *spelling, True, metrics)
+    return _replay_table(file, reading, name, definition, control, guardrail or [])
 
 
 def _replay_events(file: Path, definitions: dict[str, "Definition"]) -> None:
@@ -79,29 +84,48 @@ def _replay_table(
     control: str | None,
     guardrails: list[str],
 ) -> None:
-    from ..lab.replay import replay
-    from ..lab.tables.events import advice, events_of, fit_definition, has_fixed_shares
+    from ..lab.replay import NewShares, replay
+    from ..lab.tables.events import advice, arms_of, events_of, fit_definition, has_fixed_shares
     from .output import progress, say
     from .reading import table_samples
 
     with table_samples(file, reading) as samples:
-        definition = fit_definition(samples, given, control, guardrails)
+        is_fixed, arms, metrics = has_fixed_shares(samples), arms_of(samples), list(samples.metrics)
+        definition = fit_definition(given, arms, metrics, control, guardrails, is_fixed)
     for hint in advice(samples, definition):
         say(hint)
-    is_fixed = definition.control_arm is not None and has_fixed_shares(samples)
     with progress(printing=True) as bar:
         batches = bar.track(events_of(samples, name, definition), description="Replaying")
-        _print(replay(batches, {name: definition}, is_fixed))
+        _print(replay(chain([NewShares(is_fixed)], batches), {name: definition}))
+
+
+def _replay_export(
+    export: "Export",
+    name: str,
+    given: "Definition | None",
+    control: str | None,
+    guardrails: list[str],
+) -> None:
+    from ..lab.replay import replay
+    from ..lab.tables.events import fit_definition
+
+    if given and given.arms:  # it may no longer name those that have been retired
+        given = given.changed({"arms": list(dict.fromkeys([*given.arms, *export.arms]))})
+    control = control or export.control
+    definition = fit_definition(given, export.arms, export.metrics, control, guardrails, False)
+    _print(replay(export.steps(name), {name: definition}))
 
 
 def _print(outputs: Iterable[list[Any]]) -> None:
     from ..lab.replay import explain_rejects
     from ..service.engine.records import Reject
-    from .output import print_json, say
+    from .output import print_json, printable, say
 
     causes = Counter[str]()
     for records in outputs:
         print_json(records)
+        for summary in (each for each in records if type(each) is dict and "warning" in each):
+            say(f"{printable(summary['experiment'])}: {summary['warning']}")
         causes.update(record.cause for record in records if type(record) is Reject)
     for line in explain_rejects(causes):
         say(line)

@@ -1,7 +1,9 @@
-"""An experiment's state, for people."""
+"""An experiment's state and history, for people."""
 
 from datetime import UTC, datetime
 from typing import Any
+
+from msgspec import json
 
 from .output import print_table, printable
 
@@ -14,7 +16,7 @@ def print_experiment(view: View) -> None:
             arm,
             f"{totals['trials']:,}",
             f"{totals['reward']:,.10g}",
-            *_estimates(view["estimates"].get(arm)),
+            *_estimates(view["estimates"].get(arm), arm in view["paused"]),
         ]
         for arm, totals in view["arms"].items()
     )
@@ -42,6 +44,30 @@ def print_experiment(view: View) -> None:
         print("\nNo lift yet. It needs trials from the holdout, and from outside it.")
         if not view["definition"]["reward_window"]:
             print("Give each reward its choice's `id`, or its `holdout`.")
+
+
+def print_history(entries: list[dict[str, Any]]) -> None:
+    rows = (
+        [
+            _time(entry["ts"]),
+            "; ".join(describe_changes(entry["changes"]))
+            or " ".join(filter(None, (entry["type"], entry["arm"]))),
+            *(entry[key] or "-" for key in ("source", "by", "note")),
+        ]
+        for entry in entries
+    )
+    print_table(("time", "change", "source", "by", "note"), rows, names=5)
+
+
+def describe_changes(changes: dict[str, Any]) -> list[str]:
+    lines = []
+    for key, sides in changes.items():
+        if "to" in sides:
+            before, after = (json.encode(sides[side]).decode() for side in ("from", "to"))
+            lines.append(f"{key}: {before} → {after}")
+        else:
+            lines += [f"arms {side}: {', '.join(arms)}" for side, arms in sides.items() if arms]
+    return lines
 
 
 def trials_of(view: View) -> int:
@@ -105,12 +131,12 @@ def _print_so_far(view: View) -> None:
     print_table(("arm", "trials", "reward", "half of it within", "90%", "99%"), rows)
 
 
-def _estimates(arm: dict[str, Any] | None) -> list[str]:
+def _estimates(arm: dict[str, Any] | None, is_paused: bool) -> list[str]:
     if arm is None:
         return ["-", "retired", "-"]
     return [
         "-" if arm["rate"] is None else f"{arm['rate']:.4g}",
-        "-" if arm["weight"] is None else f"{arm['weight']:.1%}",
+        "paused" if is_paused else "-" if arm["weight"] is None else f"{arm['weight']:.1%}",
         _time(arm["changed_at"]) if arm["changed_at"] else "-",
     ]
 

@@ -1,32 +1,51 @@
 """Events from a file through the engine."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..client.allocation import Choice
 from ..service.engine.definition import Definition
 from ..service.engine.engine import Engine
 from ..service.engine.records import Batch, Deleted
 
+SIMULATED = (
+    "These figures are not the log's. A `choose` event does not say which arm was shown, so the "
+    "arms were drawn again, and rewards may have gone to arms that nobody saw. For the real "
+    "figures, replay exposures, or a file from `driftarm export`."
+)
 _ORDER = "if the file is not in the order of `ts`, sort it or raise `allowed_lateness`"
 _ADVICE = {"unknown_experiment": "declare them with --config", "late": _ORDER, "unmatched": _ORDER}
 
 
+class NewShares(NamedTuple):
+    """The rows that follow got their arms by other shares, which stood still or moved."""
+
+    is_fixed: bool
+
+
 def replay(
-    batches: Iterable[Batch], definitions: Mapping[str, Definition], fixed: bool | None = None
+    steps: Iterable[Batch | NewShares], definitions: Mapping[str, Definition]
 ) -> Iterator[list[Any]]:
-    """The records as they come, then each experiment's totals and results. Where the arms were
-    chosen elsewhere, `fixed` says whether their shares stood still."""
-    engine = Engine()
+    """The records as they come, then each experiment's summary."""
+    engine, drawn = Engine(), set[str]()
     yield engine.apply_file(definitions, 0.0)[0]
-    for experiment in engine.experiments.values() if fixed is not None else ():
-        experiment.learner.results.change_design(bool(fixed))
-    for batch in batches:
-        yield [record for record in engine.process(batch) if type(record) is not Deleted]
+    for step in steps:
+        if isinstance(step, NewShares):
+            for experiment in engine.experiments.values():
+                experiment.learner.results.change_design(step.is_fixed)
+            continue
+        records = [record for record in engine.process(step) if type(record) is not Deleted]
+        drawn.update(record.experiment for record in records if type(record) is Choice)
+        engine.catalog.histories.unlogged.clear()
+        yield records
     yield engine.finish()
     for status in filter(None, map(engine.status, sorted(engine.experiments))):
-        summary = {"type": "summary", "experiment": status.experiment, "arms": status.totals()}
+        summary = {"type": "summary", "experiment": status.experiment}
+        is_joined = status.definition["reward_window"] or status.definition["metrics"]
+        if status.experiment in drawn and is_joined and len(status.arms) > 1:
+            summary |= {"simulated": True, "warning": SIMULATED}
         more = {"control": status.control, "results": status.results(), "lift": status.lift}
-        yield [summary | {key: value for key, value in more.items() if value}]
+        yield [summary | {"arms": status.totals()} | {k: v for k, v in more.items() if v}]
 
 
 def explain_rejects(causes: Mapping[str, int]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -22,6 +22,8 @@ class Submission:
     done: asyncio.Future[None]
     rejects: list[Reject] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
+    #: The tokens of the operating events whose outcome is not known yet, by index.
+    pending: dict[int, str] = field(default_factory=dict)
 
 
 class Backend(ABC):
@@ -54,6 +56,10 @@ class Backend(ABC):
     def own_experiments(self) -> list[str]:
         """Those whose metrics this process exports."""
 
+    @abstractmethod
+    def outcomes(self, name: str) -> AsyncIterator[list[bytes]]:
+        """The experiment's records that are still kept, oldest first."""
+
     async def refresh(self, names: Iterable[str] | None = None) -> None:  # noqa: B027
         """Bring the board up to date, if it is not kept so anyway."""
 
@@ -68,8 +74,11 @@ class Backend(ABC):
         submission = Submission(events, asyncio.get_running_loop().create_future())
         self._queue.append(submission)
         self._wake.set()
-        await submission.done
+        await self._wait_for(submission)
         return submission
+
+    async def _wait_for(self, submission: Submission) -> None:
+        await submission.done
 
     async def next_submissions(self, timeout: float | None = None) -> list[Submission]:
         if not self._queue and not self.stopping:

@@ -15,6 +15,10 @@ WAITING = 20_000_000  # choices and rewards in one experiment's open windows
 REMEMBERED_IDS = 10_000_000  # in one experiment, beside those that wait
 METRICS = 20  # of one experiment, beside its main reward
 UNITS = 5_000_000  # in each of an experiment's logs of them
+PAUSED_ARMS = 1_000
+NOTE_LENGTH = 2_000  # characters of a `note` or a `by`
+HISTORY_BYTES = 128 * 1024  # of one experiment
+EMBEDDED_OUTCOMES = 20_000_000  # of all experiments
 QUEUED_BYTES = 64 * 1024 * 1024  # of HTTP requests in progress
 
 HOUR = 3600.0

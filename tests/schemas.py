@@ -15,16 +15,22 @@ FOLDER = ROOT / "docs" / "schemas"
 
 def event(name, model):
     [schema] = msgspec.json.schema(model)["$defs"].values()
+    schema["properties"] = {k: v for k, v in schema["properties"].items() if k[0] != "_"}
     schema["properties"]["type"] = {"const": name}
     schema["required"] += ["type"] * (name != "reward")
     if name == "configure":
         schema["properties"] |= Definition.model_json_schema()["properties"]
+        names = {"type": "array", "items": {"type": ["string", "integer"]}}
+        schema["properties"] |= {"add_arms": names, "remove_arms": names}
         schema["additionalProperties"] = False
     return schema
 
 
 SCHEMAS = {
-    "event": {"oneOf": [event(name, model) for name, model in TYPES.items()]},
+    "event": {
+        "oneOf": [event(name, model) for name, model in TYPES.items()],
+        "$defs": Definition.model_json_schema()["$defs"],
+    },
     "record": msgspec.json.schema(Published),
     "experiment": Definition.model_json_schema(),
     "scenario": Scenario.model_json_schema(),

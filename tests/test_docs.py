@@ -106,7 +106,7 @@ def test_the_event_examples_are_accepted():
     rig.send({"type": "configure", "experiment": "ads", "arms": ["a"], "reward_window": "1h"})
     rig.send({"type": "configure", "experiment": "ads", "metrics": {"revenue": {}}})
     rig.send(*(event.encode() for event in re.findall(r"`(\{.*?\})`", page("events"))))
-    assert (sum(rig.engine.accepted.values()), rig.all("reject")) == (14, [])
+    assert (sum(rig.engine.accepted.values()), rig.all("reject")) == (16, [])
 
 
 @pytest.mark.parametrize(("table", "ranking", "count"), [(0, None, 10), (1, ["a", "c", "b"], 6)])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec import json
 
+from ...service import limits
 from ...service.engine.definition import Definition, define
 from ...service.engine.events import check_name
 from ...service.engine.records import Batch
@@ -32,26 +33,34 @@ def experiment_for(
 
 
 def fit_definition(
-    samples: Samples, given: Definition | None, control: str | None, guardrails: list[str]
+    given: Definition | None,
+    arms: list[str],
+    metrics: list[str],
+    control: str | None,
+    guardrails: list[str],
+    keeps_split: bool,
 ) -> Definition:
-    # Each row holds its outcome, so there is nothing to wait for.
-    keys: dict[str, Any] = given.model_dump() | {"reward_window": None} if given else {}
-    keys["metrics"] = {name: {} for name in samples.metrics} | keys.get("metrics", {})
+    """To a table with these arms, in the order of their first rows, and these further metrics."""
+    # Each row holds its outcome, so there is nothing to wait for, and nothing new to publish.
+    keys: dict[str, Any] = given.model_dump() if given else {"mode": "monitor"}
+    keys |= {"reward_window": None, "outcomes": False}
+    keys["metrics"] = {name: {} for name in metrics} | keys.get("metrics", {})
     keys["metrics"] |= {name: {"better": "lower", "guardrail": True} for name in guardrails}
-    if not given:
-        keys["mode"] = "monitor"
-        if control or samples.metrics or 2 <= len(samples.names) <= _MOST_ARMS_OF_A_TEST:
-            first_rows = np.sort(np.unique(samples.streams, return_index=True)[1])
-            names = (samples.names[arm] for arm in samples.streams[first_rows])
-            if arms := list(filter(_is_a_name, names)):  # the others' rows become rejects
-                named = (arm for arm in arms if arm.lower() == "control")
-                keys |= {"arms": arms, "control": next(named, arms[0])}
-    if keys.get("split") and not has_fixed_shares(samples):
+    is_test = not given and (control or metrics or 2 <= len(arms) <= _MOST_ARMS_OF_A_TEST)
+    if is_test and (arms := list(filter(_is_a_name, arms))):  # the others' rows become rejects
+        named = (arm for arm in arms if arm.lower() == "control")
+        keys |= {"arms": arms, "control": next(named, arms[0])}
+    if not keeps_split:
         keys["split"] = None
     try:
         return define(keys | {"control": control} if control else keys)
     except Refusal as refusal:
         raise UserError(refusal.reason) from None
+
+
+def arms_of(samples: Samples) -> list[str]:
+    first_rows = np.sort(np.unique(samples.streams, return_index=True)[1])
+    return [samples.names[arm] for arm in samples.streams[first_rows]]
 
 
 def _is_a_name(arm: str) -> bool:
@@ -64,7 +73,7 @@ def _is_a_name(arm: str) -> bool:
 def has_fixed_shares(samples: Samples) -> bool:
     """Whether the arms' shares are the same at all times, up to chance."""
     rows, arms = len(samples.rows), len(samples.names)
-    if arms < 2 or (samples.times is None and _is_sorted(samples)):
+    if not 2 <= arms <= limits.BANDIT_ARMS or (samples.times is None and _is_sorted(samples)):
         return True
     times = np.arange(rows) if samples.times is None else samples.times
     slices = np.searchsorted(times, times) * _SLICES // rows  # equal times stay together

@@ -19,16 +19,20 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_-]", "", name.casefold())
 
 
-def _identifier(name: str) -> str:
+def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    db = duckdb.connect(config={"autoinstall_known_extensions": False})
+    return db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
 
 class TableFile:
     """Loads the wanted columns into the table `cells`, named by their roles."""
 
     def __init__(self, path: Path, name: str) -> None:
-        self.db = duckdb.connect(config={"autoinstall_known_extensions": False})
-        self.db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        self.db = connect()
         self.name, self.columns = name, dict[str, str]()
         self.separator: str | None = None  # of a delimited file
         self._path, self._header_line = path, 0
@@ -44,7 +48,7 @@ class TableFile:
             wanted = {role: name for role, name in usual if _key(name) in keys} | wanted
             places = {role: self._find(name, names) for role, name in wanted.items()}
             self.columns = {role: names[place].strip() for role, place in places.items()}
-            chosen = [f"#{place + 1} AS {_identifier(role)}" for role, place in places.items()]
+            chosen = [f"#{place + 1} AS {identifier(role)}" for role, place in places.items()]
             extra = f"#{len(names) + 1}" if self.separator else "NULL::VARCHAR"
             query = (
                 f"CREATE TABLE cells AS SELECT {', '.join(chosen)}, {extra} AS extra FROM {source}"

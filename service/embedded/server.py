@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import Path
 
 from msgspec import json
@@ -12,9 +12,9 @@ from msgspec import json
 from ...client.allocation import Allocation, Choice
 from ..backend import Backend, Submission, settle
 from ..engine.definition import Definition
-from ..engine.records import TICK_SECONDS, Batch, Deleted, Output, Reject, is_alert
+from ..engine.records import TICK_SECONDS, Batch, Deleted, Outcome, Output, Reject, is_alert
 from ..errors import UserError
-from ..state.journal import Journal, log_failures
+from ..state.journal import Journal, log_changes, log_failures
 from ..status.reporter import Reporter
 from .store import Store
 
@@ -77,6 +77,17 @@ class EmbeddedServer(Backend):
                     self.board.put_page(key, page, 0)
                 log_failures(self._journal.engine)
 
+    async def outcomes(self, name: str) -> AsyncIterator[list[bytes]]:
+        async with self._committed:
+            after, last = 0, self._store.last_outcome()
+        while True:
+            async with self._committed:
+                rows = await asyncio.to_thread(self._store.outcomes, name, after, last)
+            if not rows:
+                return
+            after = rows[-1][0]
+            yield [record for _, record in rows]
+
     async def _serve(self, submissions: list[Submission]) -> None:
         settle(submissions, await self._try_commit(lambda: self._process(submissions)))
 
@@ -132,7 +143,14 @@ class EmbeddedServer(Backend):
         rejects = [record for record in outputs if isinstance(record, Reject)]
         encoded = [json.encode(reject) for reject in rejects]
         with self.metrics.commit_time.time():
-            self._store.commit(self._journal.changes(snapshot), alerts=alerts, rejects=encoded)
+            self._store.commit(
+                self._journal.changes(snapshot),
+                alerts=list(zip(alerts)),
+                rejects=list(zip(encoded)),
+                outcomes=[(r.experiment, json.encode(r)) for r in outputs if type(r) is Outcome],
+            )
+        self._journal.engine.receipts.clear()  # requests get their answers directly
+        log_changes(self._journal.engine)
         return outputs, alerts, rejects, encoded
 
     async def _restore(self) -> None:

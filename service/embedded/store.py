@@ -2,7 +2,9 @@
 
 import sqlite3
 from pathlib import Path
+from typing import Any
 
+from .. import limits
 from ..errors import UserError
 from ..state.blobs import Records
 from ..state.journal import damaged
@@ -12,8 +14,11 @@ _SCHEMA = """
 CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS alerts (number INTEGER PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS rejects (number INTEGER PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS outcomes (number INTEGER PRIMARY KEY, experiment TEXT, record BLOB);
+CREATE INDEX IF NOT EXISTS outcomes_by_experiment ON outcomes (experiment);
 """
-_KEPT = {"alerts": 1_000_000, "rejects": 100_000}
+_KEPT = {"alerts": 1_000_000, "rejects": 100_000, "outcomes": limits.EMBEDDED_OUTCOMES}
+_OUTCOMES_AT_ONCE = 10_000
 
 
 class Store:
@@ -43,8 +48,19 @@ class Store:
         rows = self._db.execute(f"SELECT record FROM {table} ORDER BY number DESC LIMIT {RECENT}")
         return [record for (record,) in rows][::-1]
 
-    def commit(self, changes: Records, **published: list[bytes]) -> None:
-        """All of it, or none."""
+    def last_outcome(self) -> int:
+        return self._db.execute("SELECT coalesce(max(number), 0) FROM outcomes").fetchone()[0]
+
+    def outcomes(self, experiment: str, after: int, last: int) -> list[tuple[int, bytes]]:
+        """The next few, with their numbers."""
+        query = (
+            "SELECT number, record FROM outcomes WHERE experiment = ? "
+            f"AND number > ? AND number <= ? ORDER BY number LIMIT {_OUTCOMES_AT_ONCE}"
+        )
+        return self._db.execute(query, (experiment, after, last)).fetchall()
+
+    def commit(self, changes: Records, **published: list[tuple[Any, ...]]) -> None:
+        """All of it, or none. `published` has each table's new rows, without their numbers."""
         with self._db as db:
             gone = [(key,) for key, value in changes.items() if value is None]
             db.executemany("DELETE FROM state WHERE key = ?", gone)
@@ -52,7 +68,8 @@ class Store:
             db.executemany("REPLACE INTO state VALUES (?, ?)", kept)
             for table, records in published.items():
                 if records:
-                    db.executemany(f"INSERT INTO {table} (record) VALUES (?)", zip(records))
+                    marks = ", ?" * len(records[0])
+                    db.executemany(f"INSERT INTO {table} VALUES (NULL{marks})", records)
                     newest = f"(SELECT max(number) FROM {table})"
                     db.execute(f"DELETE FROM {table} WHERE number <= {newest} - {_KEPT[table]}")
 

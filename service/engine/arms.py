@@ -8,18 +8,24 @@ from .. import limits
 class Arms:
     """An arm keeps its slot for life, so others can come and go around it."""
 
-    __slots__ = ("names", "retired", "slots")
+    __slots__ = ("names", "paused", "retired", "slots")
 
-    def __init__(self, names: list[str | None], retired: dict[str, float]) -> None:
+    def __init__(
+        self, names: list[str | None], retired: dict[str, float], paused: list[str]
+    ) -> None:
         self.names = names  # by slot; None where the slot is free
         self.retired = retired  # since when, oldest first
+        self.paused = dict.fromkeys(paused)  # a name stays here even when its arm is gone
         self.slots = {name: slot for slot, name in enumerate(names) if name is not None}
 
     def live(self) -> dict[str, int]:
-        return {name: slot for name, slot in self.slots.items() if name not in self.retired}
+        return {name: slot for name, slot in self.slots.items() if self.is_live(name)}
+
+    def is_live(self, name: str | None) -> bool:
+        return name is not None and name not in self.retired and name not in self.paused
 
     def live_flags(self) -> list[bool]:
-        return [name is not None and name not in self.retired for name in self.names]
+        return list(map(self.is_live, self.names))
 
     def retire_others(self, wanted: Collection[str], ts: float) -> None:
         """A retired arm that is wanted again has its history."""

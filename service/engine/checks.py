@@ -159,7 +159,7 @@ class Checks:
 
     def _served(self) -> set[int]:
         names = self._definition.fixed_shares or self._definition.arms or ()
-        return {self._arms.slots[name] for name in names}
+        return {self._arms.slots[name] for name in names if name not in self._arms.paused}
 
     def _follow_latest(self, balance: Balance, latest: Allocation) -> None:
         by_slot = [latest.weights.get(name or "", 0.0) for name in self._arms.names]

@@ -56,6 +56,8 @@ def _count(join: Join, learner: Learner, watermark: float) -> None:
             break
         uncounted = join.waiting()[arm] - join.unobserved()[arm] if actions & counting.ALARM else 0
         acting.act(learner, join, actions, arm, ts, uncounted)
+    if learner.outcomes:
+        learner.outcomes.close(join.closed)
 
 
 def _expire(
@@ -69,6 +71,8 @@ def _expire(
     for early in join.expire(expiry_time, timing):
         why = f"no choice or exposure with its {'unit' if early.by_unit else 'id'} came in time"
         reject_unmatched(early, why, learner, out)
+    if learner.outcomes:
+        learner.outcomes.forget(join.forgotten)
     if learner.alerts.reviews:
         overdue_at = watermark + timing.lateness
         final_at = overdue_at + timing.window - learner.wait

@@ -131,6 +131,8 @@ class Definition(BaseModel):
     """The arm that the others are compared with. By default a bandit's first."""
     metrics: dict[MetricName, Metric] = Field({}, max_length=limits.METRICS)
     """Further metrics, by name."""
+    outcomes: StrictBool = False
+    """Whether each closed trial is published."""
 
     def __hash__(self) -> int:
         return hash(self.algorithm_keys)

@@ -38,8 +38,11 @@ def describe(experiment: Experiment, failure: str | None = None) -> Status:
     low, high = algorithms.scale if algorithms.scale == algorithms.accepted else (0, math.inf)
     status = Status(
         experiment=learner.name,
-        definition=_keys(definition),  # pyright: ignore[reportArgumentType]
+        definition=_keys(learner.declared),  # pyright: ignore[reportArgumentType]
         declared=definition.arms is not None,
+        first_arm=definition.arms[0] if definition.arms else None,
+        paused=list(learner.arms.paused),
+        outcomes=learner.outcome_state.published if learner.outcome_state else 0,
         delta=algorithms.delta,
         waiting=int(learner.waiting_choices(experiment.join).sum()) if experiment.window else 0,
         lift=None if failure else learner.results.measured_lift(high - low),

@@ -7,38 +7,32 @@ and wherever the engine is saved and loaded.
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
-from hashlib import sha256
 from itertools import count, repeat, starmap
 from typing import Any
 
-from msgspec import Struct, field, msgpack
-
 from ...client.allocation import Allocation
-from ...kernels.storage import Codec
-from .. import limits
 from ..errors import UserError
 from ..refusals import Refusal, Source
-from . import events, snapshot
-from .definition import Definition, check_size, define
+from . import events
+from .catalog import Catalog, unknown_experiment
+from .definition import Definition
 from .describe import describe
 from .events import (
     Choose,
-    Configure,
     Delete,
     Event,
     Exposure,
+    Operation,
     PerhapsReward,
     Reset,
     Truth,
     Unreadable,
 )
 from .experiment import Experiment
-from .learner import Learner, StoredLearner
-from .records import Batch, Cursor, Misrouted, Output, Reject, Step, Tick
+from .records import Batch, Cursor, Misrouted, Output, Receipt, Reject, Step, Tick
 from .schedule import Schedule
 from .status import Status
 
-_REGISTRY = "registry"
 _TRAFFIC: dict[type, Any] = {
     PerhapsReward: Experiment.reward,
     Choose: Experiment.choose,
@@ -46,33 +40,20 @@ _TRAFFIC: dict[type, Any] = {
 }
 
 
-class _Registry(Struct):
-    """What is kept outside the experiments."""
-
-    #: Fingerprints of the definitions that config files have applied.
-    applied: dict[str, list[str]] = field(default_factory=dict)
-    #: The last allocation version and alert number of each deleted one, so that none is reused.
-    deleted: dict[str, tuple[int, int]] = field(default_factory=dict)
-    #: Table schemas, which stored tables refer to by index.
-    schemas: list[str] = field(default_factory=list)
-
-
 class Engine:
     def __init__(self, owns: Callable[[str], bool] = lambda name: True) -> None:
         """`owns` says whether an experiment belongs here. Others' events come back as misrouted."""
-        self.experiments: dict[str, Experiment] = {}
+        self._out: list[Output] = []
+        self._cursor = Cursor()
+        self.catalog = Catalog(self._out, self._cursor)
+        self.experiments = self.catalog.experiments
         self.changed: set[str] = set()  # drivers empty this
         self.accepted = defaultdict[str, int](int)  # events by type; drivers empty this too
         self.failures: list[tuple[str, Exception]] = []  # by experiment; drivers log and empty it
+        self.receipts: list[Receipt] = []  # drivers publish and empty this
         self._owns = owns
-        self._out: list[Output] = []
-        self._registry = _Registry()
-        self._registry_changed = False
-        self._codec = Codec(self._registry.schemas)
-        self._removed_keys: list[str] = []
         self._schedule = Schedule(self._next_tick_of)
         self._ts = 0.0  # of the last event in a file
-        self._cursor = Cursor()
         self._routed: dict[str, Experiment] = {}  # by the events of the current batch
         self._misrouted: dict[str, list[int]] = {}  # likewise
 
@@ -97,24 +78,24 @@ class Engine:
         return self._schedule.earliest()
 
     def apply_file(
-        self, definitions: Mapping[str, Definition], ts: float
-    ) -> tuple[list[Output], list[str]]:
-        """Apply the definitions that were not applied before. Also returns the names of those
-        that were, and that have been changed since."""
-        overridden = []
+        self, definitions: Mapping[str, Definition], ts: float, read_at: float | None = None
+    ) -> tuple[list[Output], dict[str, str]]:
+        """Apply what was edited in a config file. Where processes may have different files,
+        `read_at` is when this one was read. Also returns, for each experiment that then differs
+        from the file, why its edits could not be applied, or an empty string."""
+        differing = {}
         for name in filter(self._owns, definitions):
-            definition = definitions[name]
-            text = definition.model_dump_json(exclude_defaults=True)
-            fingerprint = sha256(text.encode()).hexdigest()[:16]
-            applied = self._registry.applied.setdefault(name, [])
+            file = definitions[name]
+            try:
+                self._apply(name, file, read_at, ts)
+            except Refusal as refusal:
+                if name not in self.experiments:
+                    raise UserError(f"experiment {name!r}: {refusal.reason}") from None
+                differing[name] = refusal.reason
             experiment = self.experiments.get(name)
-            if fingerprint not in applied:
-                self._apply(name, definition, ts)
-                applied.append(fingerprint)
-                self._registry_changed = True
-            elif not experiment or experiment.learner.definition != definition:
-                overridden.append(name)
-        return self._take_output(), overridden
+            if not experiment or experiment.learner.declared != file:
+                differing.setdefault(name, "")
+        return self._take_output(), differing
 
     def status(self, name: str) -> Status | None:
         experiment = self.experiments.get(name)
@@ -149,8 +130,10 @@ class Engine:
                 self._ts = ts
             except Refusal as refusal:
                 self._out.append(Reject.of(refusal, *cursor.event()))
+                self._answer(event, refusal)
             except Exception as error:
                 self._fail(event.experiment, error, *cursor.event())
+                self._answer(event, _stopped(event.experiment, repr(error)))
         self.accepted["reward"] += rewards
         self._note_changed(routed)
         self._out += starmap(Misrouted, misrouted.items())
@@ -171,20 +154,20 @@ class Engine:
             return
         if experiment and (handle := _TRAFFIC.get(type(event))):
             handle(experiment, event, ts, arrival)
-        elif isinstance(event, Configure):
-            keys = events.keys_to_configure(self._cursor.event()[1])
-            definition = experiment.learner.definition.changed(keys) if experiment else define(keys)
-            self._define(name, definition, ts)
+        elif isinstance(event, Operation):
+            self._note_changed(self.catalog.operate(event, ts, arrival))
+            self._routed.pop(name, None)  # it may be gone
+            self._answer(event, None)
         elif experiment is None:
             raise unknown_experiment(name)
-        elif isinstance(event, Reset):
-            experiment.reset(event, ts)
         elif isinstance(event, Truth):
             experiment.truth(event, ts)
-        elif isinstance(event, Delete):
-            self._delete(name)
-            del self._routed[name]
         self.accepted[events.TYPE_NAMES[type(event)]] += 1
+
+    def _answer(self, event: Event | Unreadable, refusal: Refusal | None) -> None:
+        if isinstance(event, Operation) and isinstance(event.request, str):
+            reason = refusal.reason[:1024] if refusal else ""
+            self.receipts.append(Receipt(event.request, refusal.cause if refusal else None, reason))
 
     def _fail(self, name: str, error: Exception, source: Source, raw: bytes) -> None:
         """An unexpected error stops one experiment, and its events are rejected until a cure."""
@@ -195,11 +178,13 @@ class Engine:
             self._routed.pop(name, None)
             self._note_changed([name])
 
-    def _apply(self, name: str, definition: Definition, ts: float) -> None:
+    def _apply(self, name: str, file: Definition, read_at: float | None, ts: float) -> None:
         try:
-            self._define(name, definition, ts)
-        except Refusal as refusal:
-            raise UserError(f"experiment {name!r}: {refusal.reason}") from None
+            edited = self.catalog.file_edits(name, file, read_at)
+            self.catalog.take_file(name, file, read_at, edited, ts)
+            self._note_changed([name] if edited else [])
+        except Refusal:
+            raise
         except Exception as error:
             self._fail(name, error, {}, b"")
 
@@ -210,37 +195,6 @@ class Engine:
         except Exception as error:
             self._fail(name, error, {}, b"")
             return math.inf
-
-    def _define(self, name: str, definition: Definition, ts: float) -> None:
-        if name not in self.experiments:
-            events.check_name("experiment", name)
-            if len(self.experiments) >= limits.EXPERIMENTS:
-                raise Refusal(
-                    "limit", f"the limit of {limits.EXPERIMENTS:,} experiments is reached"
-                )
-            check_size(definition, len(definition.arms or ()))
-            self._create(name, definition)
-        self.experiments[name].define(definition, ts)
-        self._note_changed([name])
-
-    def _create(self, name: str, definition: Definition) -> None:
-        self._registry_changed |= name in self._registry.deleted
-        version, alerts = self._registry.deleted.pop(name, (0, 0))
-        learner = Learner(
-            name, definition, self._out, StoredLearner(version=version, alerts=alerts)
-        )
-        self.experiments[name] = Experiment(learner, self._out, self._cursor)
-
-    def _delete(self, name: str) -> None:
-        experiment = self.experiments.pop(name)
-        experiment.learner.allocations.withdraw()
-        self._removed_keys += snapshot.stored_keys(experiment)
-        deleted = self._registry.deleted
-        deleted[name] = (experiment.learner.allocations.version, experiment.learner.alerts.number)
-        if len(deleted) > limits.EXPERIMENTS:
-            del deleted[next(iter(deleted))]
-        self._registry_changed = True
-        self._note_changed([name])
 
     def _visit(self, names: list[str], method: Callable[..., None], *arguments: float) -> None:
         for name in names:
@@ -260,39 +214,11 @@ class Engine:
         self._out.clear()
         return records
 
-    def size_of(self, names: set[str]) -> int:
-        """About how many bytes a save of these experiments would handle."""
-        present = filter(None, map(self.experiments.get, names))
-        return sum(map(snapshot.size_of, present))
-
-    def save(self, names: set[str]) -> Iterator[tuple[str, bytes | None]]:
-        """The stored keys that change, given the experiments that changed since the last save.
-        None removes a key."""
-        yield from ((key, None) for key in self._removed_keys)
-        schemas = len(self._registry.schemas)
-        for name in sorted(names & self.experiments.keys()):
-            yield from snapshot.save(self.experiments[name], self._codec).items()
-        if self._registry_changed or len(self._registry.schemas) > schemas:
-            yield _REGISTRY, msgpack.encode(self._registry)
-        self._removed_keys, self._registry_changed = [], False
-
     def load(self, stored: Mapping[str, bytes]) -> None:
-        if _REGISTRY in stored:
-            self._registry = msgpack.decode(stored[_REGISTRY], type=_Registry)
-            self._codec = Codec(self._registry.schemas)
-        for key in stored:
-            if key.startswith(snapshot.EXPERIMENT):
-                name = key.removeprefix(snapshot.EXPERIMENT)
-                experiment = snapshot.load(name, stored, self._codec, self._out, self._cursor)
-                self.experiments[name] = experiment
+        self.catalog.load(stored)
         self._schedule.stale.update(self.experiments)
 
 
 def _stopped(name: str, failure: str) -> Refusal:
     cure = "a `reset` of all its arms, or a `delete`, starts it again"
     return Refusal("failed", f"an unexpected error has stopped {name!r}: {failure[:200]}; {cure}")
-
-
-def unknown_experiment(name: str) -> Refusal:
-    how = f"declare it as [experiments.{name}] in the config file, or in a `configure` event"
-    return Refusal("unknown_experiment", f"unknown experiment {name!r}; {how}")

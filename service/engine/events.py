@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from msgspec import UNSET, DecodeError, Meta, Struct, UnsetType, ValidationError, json
+from msgspec import UNSET, DecodeError, Meta, Struct, UnsetType, ValidationError, field, json
 
 from ...detectors.spec import MAX_TRIALS
 from .. import limits
@@ -59,17 +59,39 @@ class Exposure(Event, kw_only=True):
     restricted: Any = False
 
 
-class Configure(Event, kw_only=True):
+class Operation(Event, kw_only=True):
+    """An event that changes an experiment, and is kept in its history."""
+
+    by: Any = None
+    note: Any = None
+    request: Any = field(default=None, name="_request")  # a worker's token, for the receipt
+
+
+class Configure(Operation, kw_only=True):
     """Defines an experiment, or changes the keys that it names."""
 
+    whole_file: bool = field(default=False, name="_file")  # whether `driftarm apply` has sent it
 
-class Reset(Event, kw_only=True):
+
+class Pause(Operation, kw_only=True):
+    """Stops serving an arm, until a `resume`."""
+
+    arm: Name
+
+
+class Resume(Operation, kw_only=True):
+    """Serves a paused arm again."""
+
+    arm: Name
+
+
+class Reset(Operation, kw_only=True):
     """Forgets what was learnt about one arm, or all. Totals stay."""
 
     arm: Name | None = None
 
 
-class Delete(Event, kw_only=True):
+class Delete(Operation, kw_only=True):
     """Removes an experiment."""
 
 
@@ -99,7 +121,7 @@ class _Heading(Struct, gc=False):
 
 TYPES: dict[str, type[Event]] = {
     kind.__name__.lower(): kind
-    for kind in (Reward, Choose, Exposure, Configure, Reset, Delete, Truth)
+    for kind in (Reward, Choose, Exposure, Configure, Pause, Resume, Reset, Delete, Truth)
 }
 TYPE_NAMES = {kind: name for name, kind in TYPES.items()} | {PerhapsReward: "reward"}
 _DECODERS = {name: json.Decoder(kind).decode for name, kind in TYPES.items()}
@@ -143,7 +165,20 @@ def keys_to_configure(raw: bytes) -> dict[str, Any]:
         keys = json.decode(raw)
     except (DecodeError, UnicodeError) as error:
         raise Refusal("malformed", _why_not_json(raw, error)) from None
-    return {key: keys[key] for key in keys if key not in ("type", "experiment", "ts")}
+    return {
+        key: keys[key] for key in keys if key not in ("type", *Configure.__struct_encode_fields__)
+    }
+
+
+def signature(event: Operation) -> tuple[str | None, str | None]:
+    """Its `by` and its `note`, as text."""
+    by, note = (
+        each if each is None or isinstance(each, str) else json.encode(each).decode()
+        for each in (event.by, event.note)
+    )
+    if max(len(by or ""), len(note or "")) > limits.NOTE_LENGTH:
+        raise Refusal("limit", f"`by` and `note` have up to {limits.NOTE_LENGTH:,} characters")
+    return by, note
 
 
 def seconds(ts: float | str) -> float:

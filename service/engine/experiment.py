@@ -1,6 +1,7 @@
 """The rules of each event: what is refused, what counts once, and what waits in a window."""
 
 import math
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,11 +13,12 @@ from ..join.watermark import Timing
 from ..refusals import Refusal
 from ..results.results import MAIN
 from ..results.state import UNCOMPARED
-from . import acting, closing, counting, forms, joining, windowed
+from . import acting, closing, counting, forms, joining, pausing, windowed
 from .definition import Definition, check_size
 from .events import NAME_TYPES, Choose, Exposure, Name, Reset, Reward, Truth, check_name
 from .joining import JoinedReward
 from .learner import Learner
+from .outcomes import Outcomes, Trial
 from .records import Cursor, Output, Reject
 
 _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
@@ -53,8 +55,10 @@ class Experiment:
         self._out, self._cursor = out, cursor
         self._read(learner.definition)
 
-    def define(self, definition: Definition, ts: float) -> None:
+    def define(self, definition: Definition, ts: float, paused: list[str] | None = None) -> None:
         learner = self.learner
+        paused = list(learner.arms.paused) if paused is None else paused
+        pausing.check(definition, paused)
         check_size(definition, len(learner.arms.slots.keys() | (definition.arms or ())))
         with learner.allocations.rationed():
             if self.join and bool(definition.reward_window) != bool(self.window):
@@ -63,7 +67,18 @@ class Experiment:
                     learner.policy.write_off_pending()
             acting.conclude(learner)
             self._read(definition)
-            learner.define(definition, ts, self.join)
+            learner.define(definition, paused, ts, self.join)
+
+    def set_paused(self, arm: str, is_paused: bool, ts: float) -> bool:
+        """False if it was so already."""
+        paused = self.learner.arms.paused
+        if arm not in paused:
+            self._known_slot(arm)
+        if is_paused == (arm in paused):
+            return False
+        others = [each for each in paused if each != arm]
+        self.define(self.learner.declared, ts, [*others, arm] if is_paused else others)
+        return True
 
     def _read(self, definition: Definition) -> None:
         self.low, self.high = definition.algorithms.accepted
@@ -97,6 +112,8 @@ class Experiment:
             holdout, unit = holdout or held_out, unit or own_unit
             if own_design >= 0 and own_design != design:  # its period is over, or it had none
                 design = UNCOMPARED
+        if learner.outcomes and trials:
+            self._publish_counted(learner.outcomes, event, holdout, ts, design)
         if actions := _count.run(learner.parts, arm, reward, trials, ts, holdout, unit, design):
             self._act(actions, arm, ts)
 
@@ -117,6 +134,8 @@ class Experiment:
         unit = 0 if unit is None else self._unit(unit)
         logged = (arm, choice.propensity, choice.version, choice.holdout, unit, design)
         if self._serve(join, id_hash := hash_id(id), ts, time, logged, choice):
+            if learner.outcomes:
+                self._keep_trial(learner.outcomes, join, choice, time, design)
             self._follow_up(join, id_hash, ts, time, arm, unit, design)
 
     def expose(self, event: Exposure, ts: float, arrival: float | None) -> None:
@@ -134,6 +153,9 @@ class Experiment:
             design,
         )
         if self._serve(join, id_hash, ts, time, logged, None):
+            if learner.outcomes:
+                event.ts = ts
+                self._keep_trial(learner.outcomes, join, event, time, design)
             visit = self._follow_up(join, id_hash, ts, time, arm, unit, design)
             if shares and time > -math.inf and (balance := learner.checks.balance):
                 balance.add(shares, arm, event.propensity, min(ts, time), visit)
@@ -182,6 +204,25 @@ class Experiment:
             for awaited in (id_hash, unit):
                 joining.take_early(join, learner, self.timing, self._out, awaited, time)
         return visit
+
+    def _keep_trial(
+        self, outcomes: Outcomes, join: Join, served: Choice | Exposure, time: float, design: int
+    ) -> None:
+        ts: Any = served.ts
+        names = str(served.id), None if served.unit is None else str(served.unit), str(served.arm)
+        ts = min(ts, time) if time > -math.inf else ts
+        trial = Trial(*names, served.propensity, bool(served.holdout), ts, design, self.window > 0)
+        outcomes.serve(join.last_number, trial)
+
+    def _publish_counted(
+        self, outcomes: Outcomes, event: Reward, holdout: bool, ts: float, design: int
+    ) -> None:
+        id, unit = (
+            str(each) if type(each) in NAME_TYPES else None for each in (event.id, event.unit)
+        )
+        trial = Trial(id, unit, str(event.arm), None, holdout, ts, design)
+        trial.trials, trial.reward = event.trials, float(event.reward)
+        outcomes.count(self.join.number_of(hash_id(id)) if self.join and id else -1, trial)
 
     def reset(self, event: Reset, ts: float) -> None:
         self.failure = None
@@ -242,6 +283,8 @@ class Experiment:
         if join := self.join:
             self.learner.checks.judge_guardrails(max(0.0, join.watermark.latest))
             self.learner.checks.judge_balance(math.inf)
+            if self.learner.outcomes:
+                self.learner.outcomes.forget(join.last_number + 1)
         self.learner.allocations.end_burst()
 
     def _settle(self) -> None:
@@ -252,18 +295,16 @@ class Experiment:
             acting.conclude(self.learner)
         acting.publish_deferred(self.learner)
 
-    def _known_slot(self, arm: Name) -> int:
+    def _known_slot(self, arm: Name, advice: str = "`driftarm show` lists its arms") -> int:
         slot = self.learner.arms.slots.get(str(arm))
         if slot is None:
-            raise Refusal(
-                "unknown_arm", f"unknown arm {arm!r} in {self.learner.name!r}; {_DECLARE}"
-            )
+            raise Refusal("unknown_arm", f"unknown arm {arm!r} in {self.learner.name!r}; {advice}")
         return slot
 
     def _slot(self, arm: Name) -> int:
         learner = self.learner
         if learner.definition.arms or str(arm) in learner.arms.slots:
-            return self._known_slot(arm)
+            return self._known_slot(arm, _DECLARE)
         if len(learner.arms.slots) >= limits.MONITOR_ARMS:
             raise Refusal("limit", f"the monitor is at its limit of {limits.MONITOR_ARMS:,} arms")
         check_size(learner.definition, len(learner.arms.names) + 1)

@@ -14,6 +14,7 @@ from ..results.state import Assignment
 from . import acting, closing, windowed
 from .events import Name
 from .learner import Learner
+from .outcomes import Trial
 from .records import Cursor, Output
 
 _BEFORE_UNIT = -1  # an outcome beside those of the join: the unit was not in the test yet
@@ -42,7 +43,7 @@ def take_reward(
     time: float,
 ) -> None:
     """`name` is its choice or unit, and `time` is the one that the watermark gave it."""
-    outcome = _match(join, learner, timing, reward, time)
+    outcome = _match(join, learner, timing, reward, time, name)
     if outcome == windows.COUNTS:
         if learner.alerts.reviews.are_confirming:  # that may have waited for this reward
             closing.catch_up(join, learner, timing, out)
@@ -80,7 +81,12 @@ def take_early(
 
 
 def _match(
-    join: Join, learner: Learner, timing: Timing, reward: JoinedReward | EarlyReward, time: float
+    join: Join,
+    learner: Learner,
+    timing: Timing,
+    reward: JoinedReward | EarlyReward,
+    time: float,
+    name: Name | None = None,
 ) -> int:
     """Count the reward if it has a choice. Returns what the join makes of it."""
     if reward.by_unit:
@@ -97,24 +103,30 @@ def _match(
     if reward.own_id and join.known_units().is_repeat(reward.own_id):
         return windows.REPEAT
     if reward.metric:
-        _credit(
-            learner,
-            visit,
-            reward.metric,
-            reward.reward,
-            min(reward.ts, time),
-        )
+        _credit(learner, visit, reward, reward.metric, min(reward.ts, time), name)
         return windows.COUNTS
     outcome = _count(join, learner, visit.choice, reward.ts, reward.arrival, time, reward.reward)
     return windows.AFTER_LATENESS if outcome == windows.NO_CHOICE else outcome
 
 
-def _credit(learner: Learner, visit: Visit, metric: str, value: float, ts: float) -> None:
+def _credit(
+    learner: Learner,
+    visit: Visit,
+    reward: JoinedReward | EarlyReward,
+    metric: str,
+    ts: float,
+    name: Name | None,
+) -> None:
+    if metric not in learner.results.further:  # it has gone while the reward waited
+        learner.counts.add("uncompared")
+        return
+    is_max, outcomes = learner.definition.metrics[metric].combine == "max", learner.outcomes
+    if outcomes and not outcomes.credit(visit.number, metric, reward.reward, is_max):
+        id, unit = (None, str(name)) if reward.by_unit else (str(name), None)
+        arm, metrics = learner.arms.names[visit.arm] or "", {metric: reward.reward}
+        outcomes.publish(Trial(id, unit, arm, None, False, ts, visit.design, metrics=metrics))
     trial = Assignment(visit.number, visit.arm, visit.unit or visit.choice, visit.design)
-    comparison = learner.results.further.get(metric)  # it may have gone while the reward waited
-    if comparison and comparison.credit(
-        trial, value, learner.definition.metrics[metric].combine == "max"
-    ):
+    if learner.results.further[metric].credit(trial, reward.reward, is_max):
         learner.checks.note_event(ts)
     else:
         learner.counts.add("uncompared")
@@ -126,6 +138,8 @@ def _count(
     """Returns what the join makes of the reward."""
     found = _count_reward.run(learner.parts, join.tables, id_hash, ts, arrival, time, value)
     outcome, actions, arm, missed, position = found
+    if learner.outcomes and outcome in (windows.COUNTS, windows.CORRECTS):
+        learner.outcomes.reward(join.number_of(id_hash), value)
     if missed:
         acting.note_late_reward(learner, arm, position, missed, time)
     if actions:

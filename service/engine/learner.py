@@ -20,13 +20,14 @@ from ..join.join import Join
 from ..join.maturity.maturity import NO_MATURITY, Maturity, StoredMaturity
 from ..results.results import ReadSegment, Results, StoredResults
 from ..results.totals import Totals
-from . import comparing, counting, planning, windowed
+from . import comparing, counting, pausing, planning, windowed
 from .alerting import Alerts, Incident
 from .allocating import Allocations, salt
 from .arms import Arms
 from .checks import Checks, StoredChecks
 from .counting import Parts, Terms, Traffic
 from .definition import Algorithms, Definition
+from .outcomes import Outcomes, OutcomeState
 from .records import Output
 from .reviews import Review
 from .status import Counts
@@ -42,6 +43,7 @@ class StoredLearner(Struct):
 
     names: list[str | None] = []
     retired: dict[str, float] = {}
+    paused: list[str] = []
     traffic: StoredTable | None = None
     totals: StoredTable | None = None
     results: StoredResults | None = None
@@ -58,12 +60,14 @@ class StoredLearner(Struct):
     reviews: list[Review] = []
     incidents: list[tuple[Incident, int]] = []
     deferred: int = 0
+    outcomes: OutcomeState | None = None
 
 
 class Learner:
     """Puts the results, the monitor and the policy together, and keeps them to the definition."""
 
     __slots__ = (
+        "_out",
         "alerts",
         "algorithms",
         "allocations",
@@ -71,11 +75,14 @@ class Learner:
         "bandit",
         "checks",
         "counts",
+        "declared",
         "deferred",
         "definition",
         "maturity",
         "monitor",
         "name",
+        "outcome_state",
+        "outcomes",
         "parts",
         "policy",
         "results",
@@ -94,9 +101,10 @@ class Learner:
         read: ReadSegment | None = None,
     ) -> None:
         """A new one is ready once `define` has been called."""
-        self.name, self.definition = name, definition
+        self.name, self.declared, self._out = name, definition, out
+        self.definition = definition = pausing.in_force(definition, stored.paused)
         self.algorithms = algorithms = definition.algorithms
-        self.arms = Arms(stored.names, stored.retired)
+        self.arms = Arms(stored.names, stored.retired, stored.paused)
         self.counts, self.timeline = stored.counts or Counts(), stored.timeline or Timeline()
         self.traffic = (
             storage.load(Traffic, stored.traffic) if stored.traffic else table(Traffic, 1)
@@ -122,6 +130,9 @@ class Learner:
         )
         if self.arms.names and not self.results.main:  # 0.1.0 had no results
             comparing.redefine(self.results, definition, definition, self.arms)
+        self.outcome_state = stored.outcomes  # its counts outlast `outcomes`
+        self.outcomes: Outcomes | None = None
+        self._follow_outcomes()
         self.deferred = stored.deferred  # calls for new weights since the last were planned
         self._gather_parts()
 
@@ -129,6 +140,8 @@ class Learner:
         return StoredLearner(
             names=self.arms.names,
             retired=self.arms.retired,
+            paused=list(self.arms.paused),
+            outcomes=self.outcome_state,
             traffic=storage.store(self.traffic),
             totals=self.totals.store(),
             results=self.results.store(),
@@ -152,8 +165,10 @@ class Learner:
         parts = (self.monitor, self.policy, self.maturity, self.results)
         return sum(part.nbytes for part in parts if part)
 
-    def define(self, definition: Definition, ts: float, join: Join | None) -> None:
+    def define(self, declared: Definition, paused: list[str], ts: float, join: Join | None) -> None:
+        self.declared, definition = declared, pausing.in_force(declared, paused)
         before, self.definition = self.definition, definition
+        self._follow_outcomes()
         old, self.algorithms = self.algorithms, definition.algorithms
         self.allocations.follow(definition)
         if self.monitor.has_incidents and self.algorithms.monitor.detector:
@@ -162,7 +177,7 @@ class Learner:
             if join and self.maturity and _plans_ahead(old) != _plans_ahead(self.algorithms):
                 _hand_over.run(self.parts, join.observed)
             self._use_algorithms(join.unobserved() if join else np.zeros(len(self.totals)))
-        self._set_arms(ts, set(join.arms_in_use() if join else ()))
+        self._set_arms(paused, ts, set(join.arms_in_use() if join else ()))
         if new_range := self._outdates(old):
             self.alerts.end_all(None, ts)
             self._forget(self.arms.slots.values())
@@ -260,6 +275,14 @@ class Learner:
         """Of the last trial that the monitor has seen."""
         return float(self.traffic["ts"][0])
 
+    def _follow_outcomes(self) -> None:
+        if self.definition.outcomes and not self.outcomes:
+            self.outcomes = Outcomes(self.name, self._out, self.outcome_state)
+            self.outcome_state = self.outcomes.state
+        elif self.outcomes and not self.definition.outcomes:
+            self.outcomes.forget(self.outcomes.state.end)
+            self.outcomes = None
+
     def _outdates(self, old: Algorithms) -> bool:
         """Whether what was learnt has no meaning under the new range of rewards."""
         (low, high), (trials, totals) = self.algorithms.accepted, self.monitor.recent_sums()
@@ -293,11 +316,12 @@ class Learner:
         policy.use(config)
         return policy
 
-    def _set_arms(self, ts: float, in_use: set[int]) -> None:
+    def _set_arms(self, paused: list[str], ts: float, in_use: set[int]) -> None:
         arms = self.arms
         wanted = dict.fromkeys(self.definition.arms or arms.slots)
-        for name, slot in arms.live().items():
-            if name not in wanted:
+        live, arms.paused = arms.live(), dict.fromkeys(paused)
+        for name, slot in live.items():
+            if name not in wanted or name in arms.paused:
                 self.alerts.end_all(slot, ts)
                 self.monitor.withdraw(slot, is_gone=True)
         arms.retire_others(wanted, ts)
@@ -309,9 +333,9 @@ class Learner:
         if len(arms.names) > len(self.totals):
             self._grow(len(arms.names))
         self._forget(reused)  # EXP3 starts these at an even share of the earlier arms
-        live = arms.live_flags()
+        flags = arms.live_flags()
         for part in self._learning_parts():
-            part.set_live(live)
+            part.set_live(flags)
         self._forget(new)
 
     def _clear(self, slot: int) -> None:

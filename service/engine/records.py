@@ -112,6 +112,25 @@ class Resolved(Struct, tag="resolved", frozen=True):
     ts: float
 
 
+class Outcome(Struct, tag="outcome", frozen=True, gc=False):
+    """A closed trial. A later record with the same `number` takes its place."""
+
+    experiment: str
+    sequence: int  # counts the experiment's records from 0
+    number: int
+    id: str | None
+    unit: str | None
+    arm: str
+    propensity: float | None
+    holdout: bool
+    ts: float
+    trials: float  # 0 for further rewards whose trial is not kept
+    reward: float
+    metrics: dict[str, float]
+    compared: bool  # whether the results count it
+    split: int | None  # tells one split from the next; null under moving weights
+
+
 class Reject(Struct, tag="reject", frozen=True):
     """An event that was not taken."""
 
@@ -132,6 +151,14 @@ class Reject(Struct, tag="reject", frozen=True):
         )
 
 
+class Receipt(Struct, frozen=True):
+    """For drivers: what became of an operating event that had a token."""
+
+    request: str
+    cause: Cause | None = None  # of its reject
+    reason: str = ""
+
+
 class Deleted(Struct, frozen=True):
     """For drivers: the experiment's allocation is gone."""
 
@@ -145,7 +172,7 @@ class Misrouted(Struct, frozen=True):
     indexes: list[int]
 
 
-Published = Choice | Allocation | Alert | Verdict | Resolved | Reject
+Published = Choice | Allocation | Alert | Verdict | Resolved | Outcome | Reject
 Output = Published | Deleted | Misrouted
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct, field
 
-from ...kernels.keyed_log import KeyedLog
 from ...kernels.storage import Codec
 from ..join.join import IdSegment, Join, StoredJoin
 from .allocating import Burst
 from .definition import Definition
 from .experiment import Experiment
 from .learner import Learner, StoredLearner
+from .outcomes import Trial
 from .records import Cursor, Output
 
 EXPERIMENT = "experiment/"
@@ -37,7 +38,7 @@ def save(experiment: Experiment, codec: Codec) -> dict[str, bytes | None]:
             whole = join.with_early(segment) if join and log == "ids" else segment
             changes[_segment_key(learner.name, log, number)] = codec.encode(whole)
     _note_stored(experiment)
-    definition, burst = learner.definition.model_dump_json(), learner.allocations.burst
+    definition, burst = learner.declared.model_dump_json(), learner.allocations.burst
     snapshot = _Snapshot(
         definition, learner.store(), join and join.store(), experiment.failure, burst
     )
@@ -68,13 +69,20 @@ def load(
     if snapshot.join:
         experiment.join = Join()
         experiment.join.load(snapshot.join, read)
+    if learner.outcomes:
+        learner.outcomes.load(
+            lambda n: codec.decode(stored[_segment_key(name, "trials", n)], dict[int, Trial])
+        )
     _note_stored(experiment)
     return experiment
 
 
-def _logs(experiment: Experiment) -> dict[str, KeyedLog]:
+def _logs(experiment: Experiment) -> dict[str, Any]:
+    """What is stored in segments. Each has `segments`, `unsaved_bytes` and `store`."""
     results = experiment.learner.results
-    own = dict(results.logs()) if results.has_units or results.further else {}
+    own: dict[str, Any] = dict(results.logs()) if results.has_units or results.further else {}
+    if outcomes := experiment.learner.outcomes:
+        own["trials"] = outcomes
     return own | experiment.join.logs() if experiment.join else own
 
 

@@ -104,7 +104,7 @@ class Join:
 
     def served(self, id_hash: int) -> Served:
         """A choice or an exposure, as it was first seen."""
-        entry = self.tables.log.entries[_find.run(self.tables.log, id_hash) - self._bounds.offset]
+        entry = self.tables.log.entries[self.number_of(id_hash) - self._bounds.offset]
         fields = ("arm", "value", "version", "holdout", "unit", "design")
         return Served(*(entry[name].item() for name in fields))
 
@@ -113,6 +113,20 @@ class Join:
         found = _find_visit.run(self.tables.log, id_hash, ts, arrival, window)
         outcome, number, arm, design, unit = found
         return outcome, Visit(id_hash, number, arm, design, unit, ts)
+
+    def number_of(self, id_hash: int) -> int:
+        """That of a choice's entry, or -1."""
+        return _find.run(self.tables.log, id_hash)
+
+    @property
+    def closed(self) -> int:
+        """The number of the first entry whose window is open."""
+        return self._bounds.open
+
+    @property
+    def forgotten(self) -> int:
+        """The number of the first entry that is remembered."""
+        return self._bounds.first
 
     def known_units(self) -> Units:
         units = self.units = self.units or Units()

@@ -18,6 +18,7 @@ class Context:
     topics: Topics
     progress: GroupProgress
     definitions: Mapping[str, Definition]
+    read_at: float  # the definitions
     metrics: Metrics
     settled: asyncio.Event  # clear while the group rebalances
     heartbeat: float

@@ -9,6 +9,7 @@ from aiokafka import TopicPartition
 from ..status.board import RECENT, Board
 from .connection import DEADLINE, Connector, close, explain
 from .fetching import fetch, fetch_up_to
+from .receipts import RECEIPT_KEY, Receipts
 from .tasks import failure_of
 from .topics import Topics
 
@@ -19,10 +20,12 @@ log = logging.getLogger(__name__)
 
 
 class Follower:
-    def __init__(self, connector: Connector, topics: Topics, board: Board) -> None:
+    def __init__(
+        self, connector: Connector, topics: Topics, board: Board, receipts: Receipts
+    ) -> None:
         self.homes: int | None = None  # as the first worker ever wrote it down
         self.started: set[int] = set()  # the homes that have ever committed
-        self._topics, self._board = topics, board
+        self._topics, self._board, self._receipts = topics, board, receipts
         self._consumer = connector.consumer(auto_offset_reset="earliest", fetch_max_wait_ms=3000)
 
     async def catch_up(self) -> None:
@@ -67,6 +70,8 @@ class Follower:
         for record in records:
             if role == "allocations":
                 board.put_allocation(record.key.decode(), record.value)
+            elif record.key == RECEIPT_KEY.encode():
+                self._receipts.put(record.value)
             elif record.key == HOMES_KEY:
                 self.homes = self.homes or int(record.value)
             elif record.key == STARTED_KEY.encode():

@@ -10,10 +10,11 @@ from aiokafka import AIOKafkaProducer
 from msgspec import json
 
 from ..backend import Submission, settle
-from ..engine.events import Unreadable, decode_all
+from ..engine.events import Operation, Unreadable, decode_all
 from ..engine.records import Reject
 from ..status.metrics import Metrics
 from .connection import DEADLINE, RECYCLE_AFTER, Connector, Message, close, explain, send_all
+from .receipts import Receipts
 from .tasks import failure_of, run_all
 from .topics import Topics
 
@@ -21,10 +22,12 @@ log = logging.getLogger(__name__)
 
 
 class Gateway:
-    def __init__(self, connector: Connector, topics: Topics, metrics: Metrics) -> None:
+    def __init__(
+        self, connector: Connector, topics: Topics, metrics: Metrics, receipts: Receipts
+    ) -> None:
         self._connector, self._topics, self._metrics = connector, topics, metrics
         self._producer: AIOKafkaProducer | None = None
-        self._sent = 0
+        self._receipts, self._sent = receipts, 0
 
     async def forward(self, submissions: list[Submission]) -> None:
         """Refuses what is malformed. Only the experiment's own engine can judge the rest."""
@@ -32,6 +35,8 @@ class Gateway:
         routes: dict[str, tuple[list[Message], bytes]] = {}  # an experiment's partition and key
         for submission in submissions:
             for index, raw, event in zip(count(), submission.events, decode_all(submission.events)):
+                if isinstance(event, Operation) and not submission.done.cancelled():
+                    raw = self._receipts.expect(submission, index)
                 if route := routes.get(name := event.experiment):
                     route[0].append((route[1], raw))
                 elif isinstance(event, Unreadable):

@@ -7,16 +7,20 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from aiokafka import errors
+from msgspec import msgpack
 
 from ..engine.records import Batch
 from ..errors import UserError
+from ..state.journal import log_changes
 from ..status.reporter import Reporter
 from .connection import DEADLINE, RECYCLE_AFTER, close, explain
 from .context import Context
 from .follower import STARTED_KEY
 from .inputs import Inputs
+from .receipts import RECEIPT_KEY
 from .restore import COMMITS, StaleState, commit_tag, restore
 from .tasks import failure_of
+from .topics import require_outcomes
 from .transaction import Transaction
 
 _REPORT_SECONDS = 0.2  # at least, between two publications of statuses
@@ -103,7 +107,9 @@ class PartitionTask:
         transaction = Transaction(context.topics, number)
         transaction.store("status", [(STARTED_KEY, b"1")])
         await context.run_engine(
-            lambda: transaction.publish(journal.apply_file(context.definitions, time.time()))
+            lambda: transaction.publish(
+                journal.apply_file(context.definitions, time.time(), context.read_at)
+            )
         )
         await self._commit(transaction, report=True)
         journal.resume(time.time())
@@ -151,17 +157,24 @@ class PartitionTask:
 
         def store() -> None:
             transaction.store("state", journal.changes(snapshot).items())
-            self._report(transaction, everything=report)
+            # Whoever gets a receipt must then find the new status, so that goes first.
+            receipts, journal.engine.receipts = journal.engine.receipts, []
+            self._report(transaction, everything=report or bool(receipts))
+            transaction.store("status", [(RECEIPT_KEY, msgpack.encode(each)) for each in receipts])
 
         with metrics.commit_time.time():
             transaction.publish(inputs.losses)
             inputs.losses.clear()
             journal.marks[COMMITS] += 1
             await self._context.run_engine(store)
+            if transaction.has_outcomes and "outcomes" not in self._context.topics.partitions:
+                async with self._context.connector.admin() as admin:
+                    await require_outcomes(admin, self._context.topics)
             offsets = inputs.tagged_offsets(commit_tag(journal.marks[COMMITS]))
             await transaction.commit(self._producer, offsets, inputs.check_topic)
         self._sent += len(transaction)
         metrics.count(journal.engine.accepted, transaction.rejects)
+        log_changes(journal.engine)
 
     def _report(self, transaction: Transaction, everything: bool) -> None:
         """A deletion cannot wait: after a restore, nothing would remember it."""

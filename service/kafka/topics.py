@@ -39,6 +39,7 @@ _ROLES = {
     "state": _COMPACTED,
     "status": _COMPACTED,
     "forwarded": {},
+    "outcomes": {},
 }
 _REFUSALS = {InvalidConfigurationError.errno, InvalidRequestError.errno, PolicyViolationError.errno}
 
@@ -68,13 +69,31 @@ def _hash(name: str) -> int:
 async def prepare_topics(admin: AIOKafkaAdminClient, prefix: str, partitions: int) -> Topics:
     topics = Topics(prefix, {}, 0)
     await check_coordinators(admin, prefix)
-    replicas = min(3, len((await admin.describe_cluster())["brokers"]))
+    replicas = await _count_replicas(admin)
     await _create(admin, topics, ["events"], partitions, replicas)
     await _create(admin, topics, ["state"], topics.partitions["events"], replicas)
-    await _create(admin, topics, list(_ROLES), topics.partitions["state"], replicas)
+    needed = [role for role in _ROLES if role != "outcomes"]
+    await _create(admin, topics, needed, topics.partitions["state"], replicas)
+    try:
+        await _create(admin, topics, ["outcomes"], topics.partitions["state"], replicas)
+    except UserError as error:
+        log.warning("%s. It is needed only for `outcomes = true`", error)
     topics.homes = min(topics.partitions["state"], topics.partitions["events"])
     await _check_settings(admin, topics)
     return topics
+
+
+async def require_outcomes(admin: AIOKafkaAdminClient, topics: Topics) -> None:
+    """That topic, if it could not be made at the start. Until it can be, the partition waits."""
+    replicas = await _count_replicas(admin)
+    try:
+        await _create(admin, topics, ["outcomes"], topics.partitions["state"], replicas)
+    except UserError as error:
+        raise UnknownTopicOrPartitionError(f"{error}; `outcomes = true` needs it") from None
+
+
+async def _count_replicas(admin: AIOKafkaAdminClient) -> int:
+    return min(3, len((await admin.describe_cluster())["brokers"]))
 
 
 async def look_up_input(client: Any, topics: Topics) -> None:
@@ -143,7 +162,7 @@ async def _count_partitions(admin: Any, topics: Topics, roles: list[str]) -> lis
 
 
 async def _check_settings(admin: Any, topics: Topics) -> None:
-    roles = {topics[role]: role for role in _ROLES}
+    roles = {topics[role]: role for role in topics.partitions}
     resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in roles]
     for reply in await admin.describe_configs(resources):
         for code, message, _, topic, entries in reply.resources:

@@ -10,12 +10,12 @@ from msgspec import json, msgpack
 
 from ...client.allocation import Allocation, Choice
 from .. import limits
-from ..engine.records import Batch, Deleted, Misrouted, Output, Reject
+from ..engine.records import Batch, Deleted, Misrouted, Outcome, Output, Reject
 from .connection import DEADLINE, Committed, Message, send_all
 from .tasks import Work, run_all
 from .topics import Topics
 
-_ROLES = {Choice: "choices", Allocation: "allocations", Deleted: "allocations", Reject: "rejects"}
+_ROLES = {Choice: "choices", Allocation: "allocations", Deleted: "allocations", Outcome: "outcomes"}
 _encode = json.Encoder().encode
 
 
@@ -34,6 +34,10 @@ class Transaction:
     def may_be_awaited(self) -> bool:
         """Whether it answers a request for a choice, or perhaps forwards one."""
         return "choices" in self._messages or bool(self._forwarded)
+
+    @property
+    def has_outcomes(self) -> bool:
+        return "outcomes" in self._messages
 
     def publish(self, outputs: Iterable[Output], batch: Batch | None = None) -> None:
         """`batch` is the input that the outputs came from."""

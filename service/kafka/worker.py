@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from aiokafka import ConsumerRebalanceListener
 from aiokafka.errors import GroupAuthorizationFailedError, InvalidSessionTimeoutError
 
-from ..backend import Backend
+from ..backend import Backend, Submission
 from ..engine.definition import Definition
 from ..errors import UserError
 from ..settings import Settings
@@ -19,8 +19,10 @@ from .connection import DEADLINE, Connector, close, explain, hush_dropped_client
 from .context import Context
 from .follower import HOMES_KEY, Follower
 from .gateway import Gateway
+from .outcomes import read_outcomes
 from .partition_task import PartitionTask
 from .progress import GroupProgress
+from .receipts import Receipts
 from .tasks import failure_of
 from .topics import check_partitions, prepare_topics
 
@@ -36,7 +38,8 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
 
     def __init__(self, definitions: Mapping[str, Definition], settings: Settings) -> None:
         super().__init__(definitions)
-        self._settings = settings
+        self._settings, self._started_at = settings, time.time()
+        self._receipts = Receipts()
         self._connector = Connector(settings)
         self._heartbeat = min(1.0, settings.session_timeout / 6)
         self._member = self._connector.consumer(
@@ -61,6 +64,17 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
     def own_experiments(self) -> list[str]:
         return [name for name, home in list(self.board.homes.items()) if home in self._assigned]
 
+    def outcomes(self, name: str) -> AsyncIterator[list[bytes]]:
+        return read_outcomes(self._connector, self._topics, name)
+
+    async def _wait_for(self, submission: Submission) -> None:
+        try:
+            await submission.done
+            if submission.pending:
+                await self._receipts.collect(submission)
+        finally:
+            self._receipts.abandon(submission)
+
     async def start(self) -> None:
         """A cluster that has answered gets some patience: one of its brokers may have just died."""
         asyncio.get_running_loop().set_exception_handler(hush_dropped_clients)
@@ -79,8 +93,8 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         async with connector.admin() as admin:
             self._answered = True
             self._topics = await prepare_topics(admin, settings.prefix, settings.partitions)
-        self._follower = Follower(connector, self._topics, self.board)
-        self._gateway = Gateway(connector, self._topics, self.metrics)
+        self._follower = Follower(connector, self._topics, self.board, self._receipts)
+        self._gateway = Gateway(connector, self._topics, self.metrics, self._receipts)
         self._closers = [self._follower.close, self._gateway.close]
         await self._follower.catch_up()
         self._topics.homes = self._follower.homes or self._topics.homes
@@ -129,6 +143,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
             self._topics,
             self._progress,
             self.definitions,
+            self._started_at,
             self.metrics,
             self._settled,
             self._heartbeat,

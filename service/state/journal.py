@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from msgspec import DecodeError, Struct, json, msgpack
+from msgspec.structs import asdict
 from pydantic import ValidationError
 
 from ..engine.definition import Definition
@@ -79,7 +80,10 @@ class Journal:
             for step in msgpack.decode(blob, type=list[Step]):
                 self._run(step)
         self.engine.accepted.clear()
-        self.unreported |= self.engine.experiments.keys()
+        self.engine.receipts.clear()
+        histories = self.engine.catalog.histories
+        histories.unlogged.clear()
+        self.unreported |= self.engine.experiments.keys() | histories.by_experiment.keys()
         if self._migrated:  # tables load fastest in the layout that this program gives them
             self._unsaved, self._snapshot_wanted = set(self.engine.experiments), True
 
@@ -90,14 +94,18 @@ class Journal:
             self._migrated |= self._blobs.write(name, blob)
         return BlobReader({key: value for key, value in self._migrated.items() if value})
 
-    def apply_file(self, definitions: Mapping[str, Definition], ts: float) -> list[Output]:
-        records, overridden = self.engine.apply_file(definitions, ts)
-        for name in overridden:
-            log.warning(
-                "the config file's definition was applied before and has been changed since; "
-                "the change stands. `driftarm apply FILE` applies the file again",
-                extra={"experiment": name},
-            )
+    def apply_file(
+        self, definitions: Mapping[str, Definition], ts: float, read_at: float | None = None
+    ) -> list[Output]:
+        records, differing = self.engine.apply_file(definitions, ts, read_at)
+        for name, why in differing.items():
+            how = "`driftarm apply FILE` makes it as the file says, and `--dry-run` shows how"
+            if why:
+                problem = f"the config file's edits do not fit the experiment as it now is: {why}"
+                log.error("%s. None was applied; %s", problem, how, extra={"experiment": name})
+            else:
+                problem = "the experiment differs from the config file, by changes that stand"
+                log.warning("%s; %s", problem, how, extra={"experiment": name})
         self._snapshot_wanted = True
         return records
 
@@ -149,21 +157,29 @@ class Journal:
         """Whether saving the changed experiments costs less than writing this entry, as it does
         on a backlog, or less than replaying the whole journal would."""
         large = entry_bytes > _ENTRY_BYTES * len(self._unsaved)  # so that asking costs little
-        if large and entry_bytes > self.engine.size_of(self._unsaved):
+        if large and entry_bytes > self.engine.catalog.size_of(self._unsaved):
             return True
         if self._size > self._size_limit:
-            self._size_limit = self.engine.size_of(self._unsaved)
+            self._size_limit = self.engine.catalog.size_of(self._unsaved)
         return self._size > self._size_limit
 
     def _snapshot(self) -> Records:
         records: Records = {}
         for entry in range(self._entries):
             records |= self._blobs.write(f"journal/{entry}", None)
-        for name, blob in self.engine.save(self._unsaved):
+        for name, blob in self.engine.catalog.save(self._unsaved):
             records |= self._blobs.write(name, blob)
         self._entries, self._size, self._size_limit = 0, 0.0, _JOURNAL_BYTES
         self._unsaved, self._snapshot_wanted = set(), False
         return records
+
+
+def log_changes(engine: Engine) -> None:
+    """Once they are committed."""
+    histories = engine.catalog.histories
+    changes, histories.unlogged = histories.unlogged, []
+    for change in changes:
+        log.info("changed", extra={key: value for key, value in asdict(change).items() if value})
 
 
 def log_failures(engine: Engine) -> bool:

@@ -67,6 +67,11 @@ class Board:
             return timeline.series(names)
         return Timeline().series([])
 
+    def history(self, name: str) -> list[Raw] | None:
+        """It outlasts a deleted experiment."""
+        lines = self._pages.get(f"history/{name}")
+        return None if lines is None else list(map(Raw, lines.splitlines()))
+
     def statuses(self, names: Iterable[str]) -> Iterator[Status]:
         return filter(None, map(self.status, sorted(names)))
 
@@ -74,9 +79,11 @@ class Board:
         """An experiment as the HTTP API shows it. Safe to call from another thread."""
         held = self._allocations.get(status.experiment)
         live = [arm.name for arm in status.arms if arm.live]
+        live.sort(key=lambda name: name != status.first_arm)  # the first is the default control
         return {
             "experiment": status.experiment,
             "definition": status.definition | {"arms": live if status.declared else None},
+            "paused": status.paused,
             "arms": status.totals(),
             "estimates": {arm.name: arm.estimates() for arm in status.arms if arm.live},
             "allocation": Raw(held) if isinstance(held, bytes) else held and held.allocation,
@@ -93,5 +100,6 @@ class Board:
             "findings": status.findings(),
             "measures_lift": status.measures_lift,
             "lift": status.lift,
+            "outcomes": status.outcomes,
             "failure": status.failure,
         }

@@ -45,11 +45,13 @@ class Reporter:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._pages: dict[str, _Published] = {}  # of the experiments with several
+        self._histories: dict[str, bytes] = {}  # as they were published
         self._sampled: dict[str, object] = {}  # the last sample of each published timeline
 
     def report(self, names: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
         for name in names:
             yield from self._timeline(name)
+            yield from self._history(name)
             yield from self._status(name)
 
     def _status(self, name: str) -> Iterator[tuple[str, bytes | None]]:
@@ -62,7 +64,7 @@ class Reporter:
             new = self._pages[name] = _Published(
                 old.refreshed if old and fresh else time.monotonic(), {}
             )
-            bare = replace(status, definition={}, counts=Counts(), lift=None)
+            bare = replace(status, definition={}, counts=Counts(), lift=None, paused=[])
             for page in range(1, count):
                 part = arms[page * _PAGE_ARMS : (page + 1) * _PAGE_ARMS]
                 new.digests[page] = hash(msgpack.encode(list(map(_essentials, part))))
@@ -72,6 +74,14 @@ class Reporter:
             yield f"0/{name}", msgpack.encode(Page(count, replace(status, arms=arms[:_PAGE_ARMS])))
         before = 1 + len(old.digests) if old else 1
         yield from ((f"{page}/{name}", None) for page in range(count, before))
+
+    def _history(self, name: str) -> Iterator[tuple[str, bytes | None]]:
+        lines = self._engine.catalog.histories.by_experiment.get(name)
+        if lines and lines is not self._histories.get(name):
+            self._histories[name] = lines
+            yield f"history/{name}", lines
+        elif not lines and self._histories.pop(name, None):
+            yield f"history/{name}", None
 
     def _timeline(self, name: str) -> Iterator[tuple[str, bytes | None]]:
         experiment, published = self._engine.experiments.get(name), self._sampled.pop(name, None)

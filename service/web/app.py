@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, StreamingResponse
 from fastapi.staticfiles import StaticFiles
 from msgspec import json
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
@@ -67,6 +67,19 @@ def _add_reads(app: FastAPI, backend: Backend) -> None:
     async def timeline(name: str) -> Response:
         await require(backend, name)
         return reply(board.timeline(name))
+
+    @app.get("/v1/history/{name:path}")
+    async def history(name: str) -> Response:
+        await backend.refresh([name])
+        if (changes := board.history(name)) is None:
+            await require(backend, name)
+        return reply(changes or [])
+
+    @app.get("/v1/outcomes/{name:path}")
+    async def outcomes(name: str) -> Response:
+        await require(backend, name)
+        lines = (b"\n".join([*records, b""]) async for records in backend.outcomes(name))
+        return StreamingResponse(lines, media_type="application/jsonl")
 
     @app.get("/v1/alerts")
     async def alerts(experiment: str | None = None, limit: Limit = RECENT) -> Response:

@@ -6,7 +6,7 @@ from fastapi import HTTPException, Response
 from msgspec import json
 
 from ..backend import Backend
-from ..engine.engine import unknown_experiment
+from ..engine.catalog import unknown_experiment
 from ..errors import Unavailable
 
 

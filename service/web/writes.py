@@ -70,5 +70,7 @@ class Writes:
         done = await self._backend.submit(events)
         rejected = [{"index": r.source["index"], "reason": r.reason} for r in done.rejects]
         answer = {"accepted": len(events) - len(rejected), "rejected": rejected}
+        if done.pending:
+            answer["pending"] = list(done.pending)
         status = 422 if rejected and not answer["accepted"] else 202
         return reply(answer | {"choices": done.choices} if done.choices else answer, status)

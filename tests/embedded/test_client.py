@@ -69,7 +69,7 @@ def test_list_show_apply_and_reset(services):
     assert (view["definition"]["arms"], view["definition"]["floor"]) == (["a", "b"], 0)
     assert (view["arms"]["b"]["trials"], view["estimates"]["b"]["rate"]) == (1000, None)
     assert_clear_failure(run("show", "nope"), "unknown experiment")
-    assert_clear_failure(run("reset", "plain", "--arm", "z"), "no arm 'z'")
+    assert_clear_failure(run("reset", "plain", "--arm", "z"), "unknown arm 'z'")
     server.kill()
     assert_clear_failure(run("list"), "no driftarm service answers")
 

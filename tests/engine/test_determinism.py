@@ -23,7 +23,7 @@ def traffic(seed, length):
     """Every kind of event, and ticks, over three experiments."""
     coin, ts = random.Random(seed), 1e9
     metrics = {"sum": {"guardrail": True}, "max": {"combine": "max"}}
-    arms = {"arms": ["a", "b", "c"], "metrics": metrics}
+    arms = {"arms": ["a", "b", "c"], "metrics": metrics, "outcomes": True}
     definitions = {
         "plain": arms | {"policy": coin.choice(list(POLICIES)), "delta": 0.5, "detector": "bglr"},
         "joined": arms | {"reward_window": 20, "allowed_lateness": 30, "holdout": 0.2},
@@ -40,6 +40,9 @@ def traffic(seed, length):
         {"type": "configure", "split": coin.choice([None, {"b": 1}]), "control": "b"},
         {"type": "configure", "metrics": {"sum": {"combine": "max"}}},
         {"type": "reset", "arm": "b"},
+        {"type": "pause", "arm": "a"},
+        {"type": "resume", "arm": "a"},
+        {"type": "configure", "outcomes": coin.random() < 0.5, "add_arms": ["d"]},
         {"type": "delete"},
     ]
     for step in range(length):

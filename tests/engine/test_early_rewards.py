@@ -182,7 +182,7 @@ def test_restores_change_nothing():
         for _ in range(12):
             server.run(30 * MINUTE)
             if restores:
-                stored |= server.engine.save({"e"})
+                stored |= server.engine.catalog.save({"e"})
                 server.engine = Engine()
                 server.engine.load({key: value for key, value in stored.items() if value})
         assert server.status.alert_delay < HOUR

@@ -40,7 +40,7 @@ def test_dots_name_no_new_experiment_but_a_stored_one_lives_until_deleted(name, 
     with monkeypatch.context() as earlier:
         earlier.setattr(events, "check_name", lambda what, name: name)
         rig = Rig(**define)
-    stored, rig.engine = dict(rig.engine.save({name})), Engine()
+    stored, rig.engine = dict(rig.engine.catalog.save({name})), Engine()
     rig.engine.load(stored)
     rig.send(define | {"floor": 0.1}, {"experiment": name, "arm": name, "reward": 1})
     rig.send({"type": "delete", "experiment": name})

@@ -6,6 +6,7 @@ CONFIG = "".join(
 arms = ["old", "new"]
 split = {{old = 0.5, new = 0.5}}
 reward_window = "90m"
+outcomes = true
 metrics.revenue = {{}}
 metrics.errors = {{better = "lower", guardrail = true}}
 """

@@ -12,12 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
 
+import duckdb
 import msgspec
 
 from driftarm.service.config import read_config
 from driftarm.service.engine.engine import Engine
 from driftarm.service.engine.records import Batch, is_alert
-from tests.harness import DRIFTARM, until
+from tests.harness import DRIFTARM, driftarm, until
 from tests.kafka import ab_traffic, live_traffic
 
 PLAIN = [f"plain-{n}" for n in range(6)]
@@ -162,6 +163,19 @@ class Drill:
         }
         results = {name: view.json()["results"] for name, view in views.items()}
         return _outcome(totals, results, choices, alerts, rejects)
+
+    def outcome_sequences(self):
+        sequences = defaultdict(list)
+        for record in self.kafka.records("outcomes"):
+            sequences[record["experiment"]].append(record["sequence"])
+        return sequences
+
+    def exported_totals(self, name):
+        file = self.kafka.services.folder / f"{name}.parquet"
+        assert driftarm("export", name, file, "--url", self.workers[0].url).returncode == 0
+        query = "SELECT arm, sum(trials), sum(reward) FROM read_parquet($1) GROUP BY arm"
+        rows = duckdb.execute(query, [str(file)]).fetchall()
+        return {arm: {"trials": trials, "reward": reward} for arm, trials, reward in rows}
 
     def live_totals(self):
         """Once every window has closed."""

@@ -8,6 +8,7 @@ NAMES = [f"live-{n}" for n in range(6)]
 WINDOW = 4
 CONFIG = "".join(
     f'[experiments.{name}]\narms = ["a", "b"]\nreward_window = {WINDOW}\ndelta = 1e-4\n'
+    "outcomes = true\n"
     for name in NAMES
 )
 

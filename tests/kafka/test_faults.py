@@ -25,6 +25,11 @@ def test_nothing_is_lost_and_nothing_comes_twice(services, tmp_path, brokers, fa
         drill.run(random.Random(1).sample(faults, len(faults)), events)
         expected, actual = drill.expected(), drill.actual()
         live_totals, live_alerts = drill.live_totals(), drill.live.alerts_that_stand()
+        sequences = drill.outcome_sequences()
+        for name in ("ab-lost", "live-0", "live-1"):
+            assert drill.exported_totals(name) == drill.workers[0].totals(name)
+    assert len(sequences) == 8
+    assert all(each == list(range(len(each))) for each in sequences.values())
     alerts, choices = (sum(map(len, part.values())) for part in (expected.alerts, expected.choices))
     print(f"{drill.sent:,} events, {choices:,} choices, {alerts:,} alerts, {len(faults)} faults")
     print(f"{drill.live.sent:,} live events")
