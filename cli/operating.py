@@ -32,18 +32,19 @@ def apply(
     definitions, service = read_config(file), Remote(url, token)
     for name, definition in definitions.items():
         view = service.get("/v1/experiments/", name, or_none=True)
-        lines = describe_changes(changes_between(view and define(view["definition"]), definition))
+        changes = changes_between(view and define(view["definition"]), definition)
+        lines = describe_changes(changes)
         if view:
             lines += [
                 f"{arm} stays paused" for arm in view["paused"] if arm in (definition.arms or ())
             ]
-        print(f"{printable(name)}: {'' if lines else 'no change'}{'' if view else 'new'}".rstrip())
+        print(f"{printable(name)}: {'new' if not view else 'changes' if changes else 'no change'}")
         for line in lines:
             print(f"  {printable(line)}")
     if dry_run:
         print("This was a dry run, so nothing has changed.")
         return
-    common = {"type": "configure", "_file": True, "by": by, "note": note}
+    common = {"type": "configure", "_file": str(file.resolve()), "by": by, "note": note}
     if definitions:
         service.send([common | {"experiment": n} | d.model_dump() for n, d in definitions.items()])
     print(f"Applied: {', '.join(definitions) or 'nothing'}")
@@ -72,8 +73,7 @@ def add_arms(
     paused = (service := Remote(url, token)).experiment(name)["paused"]
     _operate(service, name, by, note, type="configure", add_arms=arms)
     print(f"Added {', '.join(arms)} to {name}")
-    for arm in filter(paused.__contains__, arms):
-        print(f"{arm} stays paused; see `driftarm resume`")
+    _mention_paused(arms, paused)
 
 
 def remove_arms(
@@ -102,9 +102,10 @@ def split(
     wanted = None if shares == ["off"] else dict(map(_share, shares))
     if wanted and len(wanted) < len(shares):
         raise UserError("an arm is named twice")
-    (service := Remote(url, token)).experiment(name)  # a `configure` would try to define a new one
+    paused = (service := Remote(url, token)).experiment(name)["paused"]
     _operate(service, name, by, note, type="configure", split=wanted)
     print(f"Split {name}: {' '.join(shares)}")
+    _mention_paused(list(wanted or ()), paused)
 
 
 def reset(
@@ -122,6 +123,11 @@ def reset(
 
 def _operate(service: Remote, name: str, by: str | None, note: str | None, **event: Any) -> None:
     service.send([{"experiment": name, "by": by, "note": note} | event])
+
+
+def _mention_paused(arms: list[str], paused: list[str]) -> None:
+    for arm in filter(paused.__contains__, arms):
+        print(f"{arm} stays paused, and gets no traffic; see `driftarm resume`")
 
 
 def _share(text: str) -> tuple[str, float]:

@@ -28,7 +28,8 @@ class Remote:
         """`or_none` lets an unknown experiment be None."""
         with self._connect() as http:
             reply = http.get(path + quote(name, safe=""))
-            return None if or_none and reply.status_code == 404 else _content(reply)
+            is_unknown = reply.status_code == 404 and "unknown experiment" in reply.text
+            return None if or_none and is_unknown else _content(reply)
 
     def experiment(self, name: str) -> Any:
         return self.get("/v1/experiments/", name)

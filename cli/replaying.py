@@ -109,8 +109,13 @@ def _replay_export(
     from ..lab.replay import replay
     from ..lab.tables.events import fit_definition
 
-    if given and given.arms:  # it may no longer name those that have been retired
-        given = given.changed({"arms": list(dict.fromkeys([*given.arms, *export.arms]))})
+    if given:  # the service took these rows, whatever the config now says
+        low, high = given.algorithms.accepted
+        arms = given.arms and tuple(dict.fromkeys([*given.arms, *export.arms]))
+        keys: dict[str, Any] = {"arms": arms, "floor": 0.0}
+        if not low <= export.rewards[0] <= export.rewards[1] <= high:
+            keys["range"] = (min(low, export.rewards[0]), max(high, export.rewards[1]))
+        given = given.model_copy(update=keys)
     control = control or export.control
     definition = fit_definition(given, export.arms, export.metrics, control, guardrails, False)
     _print(replay(export.steps(name), {name: definition}))

@@ -142,7 +142,7 @@ def _estimates(arm: dict[str, Any] | None, is_paused: bool) -> list[str]:
 
 
 def _time(ts: float) -> str:
-    return f"{datetime.fromtimestamp(ts, UTC):%Y-%m-%d %H:%M} UTC"
+    return f"{datetime.fromtimestamp(ts, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _duration(seconds: float | None) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ..client.allocation import Choice
 from ..service.engine.definition import Definition
 from ..service.engine.engine import Engine
+from ..service.engine.learner import Learner
 from ..service.engine.records import Batch, Deleted
 
 SIMULATED = (
@@ -23,16 +24,22 @@ class NewShares(NamedTuple):
     is_fixed: bool
 
 
+class NewMetric(NamedTuple):
+    """It was not defined for the rows so far."""
+
+    name: str
+
+
 def replay(
-    steps: Iterable[Batch | NewShares], definitions: Mapping[str, Definition]
+    steps: Iterable[Batch | NewShares | NewMetric], definitions: Mapping[str, Definition]
 ) -> Iterator[list[Any]]:
     """The records as they come, then each experiment's summary."""
     engine, drawn = Engine(), set[str]()
     yield engine.apply_file(definitions, 0.0)[0]
     for step in steps:
-        if isinstance(step, NewShares):
+        if not isinstance(step, Batch):
             for experiment in engine.experiments.values():
-                experiment.learner.results.change_design(step.is_fixed)
+                _follow(experiment.learner, step)
             continue
         records = [record for record in engine.process(step) if type(record) is not Deleted]
         drawn.update(record.experiment for record in records if type(record) is Choice)
@@ -46,6 +53,13 @@ def replay(
             summary |= {"simulated": True, "warning": SIMULATED}
         more = {"control": status.control, "results": status.results(), "lift": status.lift}
         yield [summary | {"arms": status.totals()} | {k: v for k, v in more.items() if v}]
+
+
+def _follow(learner: Learner, news: NewShares | NewMetric) -> None:
+    if isinstance(news, NewShares):
+        learner.results.change_design(news.is_fixed)
+    else:
+        learner.restart_results([news.name])
 
 
 def explain_rejects(causes: Mapping[str, int]) -> Iterator[str]:

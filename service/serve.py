@@ -60,7 +60,7 @@ async def running(settings: Settings, definitions: Mapping[str, Definition]) -> 
         if settings.kafka:
             backend: Backend = KafkaWorker(definitions, settings)
         else:
-            backend = EmbeddedServer(definitions, settings.state)
+            backend = EmbeddedServer(definitions, settings.state, settings.config_path)
         stack.push_async_callback(backend.close)
         await backend.start()
         await asyncio.to_thread(warm_up)  # before joining a group: compiling would stall it

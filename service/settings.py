@@ -44,6 +44,10 @@ class Settings(BaseSettings):
     ssl_keyfile: Path | None = None
 
     @property
+    def config_path(self) -> str:
+        return str(self.config.resolve()) if self.config else ""
+
+    @property
     def secret_token(self) -> str | None:
         return self.token.get_secret_value() if self.token else None
 

@@ -2,6 +2,8 @@
 
 import glob
 import os
+import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +14,7 @@ from msgspec import Struct, json
 
 from ...service.engine.records import Batch
 from ...service.errors import UserError
-from ..replay import NewShares
+from ..replay import NewMetric, NewShares
 from .files import connect, identifier
 
 FORMATS = (".parquet", ".csv")
@@ -24,6 +26,7 @@ _COLUMNS = {
     "is_control": "BOOLEAN",
     "propensity": "DOUBLE",
     "holdout": "BOOLEAN",
+    "served": "BOOLEAN",
     "compared": "BOOLEAN",
     "split": "INTEGER",
     "ts": "TIMESTAMPTZ",
@@ -91,12 +94,20 @@ def _convert(lines: Path, control: str | None, made: Path) -> int:
     parameters: list[Any] = [control, _FORMULA] if is_csv else [control]
     for name in metrics:
         parameters.append(name)
-        is_plain = name[0].isalnum() and name.lower() not in _COLUMNS and ":" not in name
-        columns[name if is_plain else _PREFIX + name] = f"coalesce(metrics[${len(parameters)}], 0)"
+        columns[_column_for(name, columns)] = f"metrics[${len(parameters)}]"
     selected = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in columns.items())
     db.execute(f"CREATE TABLE made AS SELECT {selected} FROM latest ORDER BY number", parameters)
     (db.table("made").write_csv if is_csv else db.table("made").write_parquet)(str(made))
     return db.execute("SELECT count(*) FROM made").fetchall()[0][0]
+
+
+def _column_for(metric: str, taken: Iterable[str]) -> str:
+    column, lowered = metric, {name.lower() for name in taken}
+    if not metric[0].isalnum():
+        column = _PREFIX + metric
+    while column.lower() in lowered:
+        column = _PREFIX + column
+    return column
 
 
 class Export:
@@ -104,8 +115,11 @@ class Export:
 
     def __init__(self, db: duckdb.DuckDBPyConnection) -> None:
         self._db = db
-        names = db.table("outcomes").columns[len(_COLUMNS) :]
-        self.metrics = [name.removeprefix(_PREFIX) for name in names]
+        further = db.execute("DESCRIBE outcomes").fetchall()[len(_COLUMNS) :]
+        self._columns = [name for name, kind, *_ in further if kind == "DOUBLE"]
+        self.metrics = [re.sub(f"^({_PREFIX})+(?=.)", "", name) for name in self._columns]
+        means = "SELECT min(reward / trials), max(reward / trials) FROM outcomes WHERE trials > 0"
+        self.rewards = [each or 0.0 for each in db.execute(means).fetchall()[0]]  # the extremes
         arms = db.execute(
             "SELECT arm, bool_or(is_control) FROM outcomes GROUP BY arm ORDER BY min(number)"
         ).fetchall()
@@ -114,57 +128,89 @@ class Export:
 
     @classmethod
     def open(cls, path: Path) -> "Export | None":
-        """None if it is another kind of file, or has been changed in a spreadsheet."""
+        """None if it is another kind of file."""
         with path.open("rb") as file:
-            start = file.read(4096)
-        db, pattern = connect(), glob.escape(str(path.absolute()))
+            start = file.read(4096).removeprefix(BOM_UTF8)
+        db, parameters = connect(), list[Any]([glob.escape(str(path.absolute()))])
+        if start.startswith(b"PAR1"):
+            selected, source = "*", "read_parquet($1, hive_partitioning = false)"
+        elif re.match(rb'"?' + rb"\W{1,3}".join(name.encode() for name in _COLUMNS), start):
+            plain = ", ".join(f"regexp_replace({name}, '^''', '') AS {name}" for name in _TEXTS)
+            dialect = """header = true, delim = ',', quote = '"', escape = '"' """
+            types = "types = $2, auto_type_candidates = ['DOUBLE'], sample_size = -1"
+            selected = f"* REPLACE ({plain})"
+            source = f"read_csv($1, {dialect}, {types}, hive_partitioning = false)"
+            parameters.append(_COLUMNS)
+        else:
+            return None
         try:
-            if start.startswith(b"PAR1"):
-                source, parameters = "read_parquet($1, hive_partitioning = false)", [pattern]
-                names = [
-                    row[0] for row in db.execute(f"DESCRIBE FROM {source}", parameters).fetchall()
-                ]
-                if names[: len(_COLUMNS)] != list(_COLUMNS):
-                    return None
-                db.execute(f"CREATE TABLE outcomes AS FROM {source}", parameters)
-            elif start.startswith(",".join(_COLUMNS).encode()):
-                plain = ", ".join(f"regexp_replace({n}, '^''', '') AS {n}" for n in _TEXTS)
-                dialect = """header = true, delim = ',', quote = '"', escape = '"' """
-                types = "types = $2, auto_type_candidates = ['DOUBLE']"
-                source = f"read_csv($1, {dialect}, {types}, hive_partitioning = false)"
-                query = f"CREATE TABLE outcomes AS SELECT * REPLACE ({plain}) FROM {source}"
-                db.execute(query, [pattern, _COLUMNS])
-            else:
+            names = [row[0] for row in db.execute(f"DESCRIBE FROM {source}", parameters).fetchall()]
+            if names[: len(_COLUMNS)] != list(_COLUMNS):
                 return None
+            query = f"CREATE TABLE outcomes AS SELECT {selected} FROM {source} WHERE arm NOT NULL"
+            db.execute(query, parameters)
         except duckdb.Error:
-            return None  # the reader of all tables says what is wrong with it, or reads it
+            if selected == "*":
+                return None  # the reader of all tables says what is wrong with it
+            raise UserError(
+                f"{path} is an export whose separators, numbers or times have been changed; "
+                "replay the original, or pass `--arm arm` to read it as any other table"
+            ) from None
         return cls(db)
 
-    def steps(self, experiment: str) -> Iterator[Batch | NewShares]:
+    def steps(self, experiment: str) -> Iterator[Batch | NewShares | NewMetric]:
         """Its rows in the order in which they were counted."""
         encode, split, row = json.Encoder().encode, (), 0
-        found = self._db.execute(
-            "SELECT * EXCLUDE (id, is_control, propensity) REPLACE (epoch(ts) AS ts) "
-            "FROM outcomes ORDER BY number"
-        )
+        unstarted = dict(enumerate(self.metrics))
+        own = "number, unit, arm, holdout, served, compared, split, epoch(ts), trials, reward"
+        columns = ", ".join([own, *map(identifier, self._columns)])
+        found = self._db.execute(f"SELECT {columns} FROM outcomes ORDER BY number")
         while rows := found.fetchmany(_ROWS):
             events, places = [], []
-            for number, unit, arm, holdout, compared, own_split, ts, trials, reward, *more in rows:
-                if compared and trials and own_split != split:
-                    yield Batch(events, None, places, "row")
-                    yield NewShares(is_fixed=(split := own_split) is not None)
+            for values in rows:
+                trial, further = _Row(*values[:10]), values[10:]
+                news: list[NewShares | NewMetric] = []
+                if trial.compared and trial.is_visit and trial.split != split:
+                    news.append(NewShares(is_fixed=(split := trial.split) is not None))
+                for place in [place for place in unstarted if further[place] is not None]:
+                    news.append(NewMetric(unstarted.pop(place)))
+                if news:
+                    yield from (Batch(events, None, places, "row"), *news)
                     events, places = [], []
-                event = {"experiment": experiment, "ts": ts, "unit": unit, "holdout": holdout}
-                trial, own = event | {"id": number, "arm": arm}, []
-                if trials and (self.metrics or not compared):
-                    own.append(trial | {"type": "exposure", "restricted": not compared})
-                    event["choice"] = number
-                further = zip(self.metrics, more, strict=True)
-                own += [
-                    event | {"metric": name, "reward": value} for name, value in further if value
-                ]
-                if trials:
-                    own.append(trial | {"trials": trials, "reward": reward})
-                events += map(encode, own)
-                places += [row := row + 1] * len(own)
+                made = trial.events(experiment, dict(zip(self.metrics, further, strict=True)))
+                events += map(encode, made)
+                places += [row := row + 1] * (len(events) - len(places))
             yield Batch(events, None, places, "row")
+
+
+class _Row(NamedTuple):
+    number: int
+    unit: str | None
+    arm: str
+    holdout: bool
+    served: bool
+    compared: bool
+    split: int | None
+    ts: float
+    trials: float
+    reward: float
+
+    @property
+    def is_visit(self) -> bool:
+        """Otherwise it is only a unit's late reward."""
+        return self.served or self.trials > 0
+
+    def events(self, experiment: str, metrics: dict[str, float | None]) -> Iterator[dict[str, Any]]:
+        event = {
+            "experiment": experiment,
+            "ts": self.ts,
+            "unit": self.unit,
+            "holdout": self.holdout,
+        }
+        trial = event | {"id": self.number, "arm": self.arm}
+        if self.is_visit and ((self.served and metrics) or not self.compared):
+            yield trial | {"type": "exposure", "restricted": not self.compared}
+            event["choice"] = self.number
+        yield from (event | {"metric": name, "reward": y} for name, y in metrics.items() if y)
+        if self.trials:
+            yield trial | {"trials": self.trials, "reward": self.reward}

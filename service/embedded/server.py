@@ -11,6 +11,7 @@ from msgspec import json
 
 from ...client.allocation import Allocation, Choice
 from ..backend import Backend, Submission, settle
+from ..engine.config_files import Origin
 from ..engine.definition import Definition
 from ..engine.records import TICK_SECONDS, Batch, Deleted, Outcome, Output, Reject, is_alert
 from ..errors import UserError
@@ -27,9 +28,10 @@ log = logging.getLogger(__name__)
 
 
 class EmbeddedServer(Backend):
-    def __init__(self, definitions: Mapping[str, Definition], folder: Path) -> None:
+    def __init__(self, definitions: Mapping[str, Definition], folder: Path, path: str = "") -> None:
+        """`path` is that of the config file."""
         super().__init__(definitions)
-        self._store = Store(folder)
+        self._store, self._origin = Store(folder), Origin(path)
         self._committed = asyncio.Lock()  # free only while the engine holds committed state
         self._ready = False
         self._ticked = 0.0
@@ -46,7 +48,9 @@ class EmbeddedServer(Backend):
         self.board.alerts += self._store.recent("alerts")
         self.board.rejects += self._store.recent("rejects")
         try:
-            await self._commit(lambda: self._journal.apply_file(self.definitions, time.time()))
+            await self._commit(
+                lambda: self._journal.apply_file(self.definitions, time.time(), self._origin)
+            )
         except sqlite3.Error as error:
             raise UserError(f"cannot write to {self._store.where}: {error}") from None
         self._journal.resume(time.time())

@@ -9,7 +9,7 @@ from ...kernels.storage import Codec
 from .. import limits
 from ..refusals import Refusal
 from . import config_files, edits, events, snapshot
-from .config_files import FileState
+from .config_files import FileState, Origin
 from .definition import Definition, check_size
 from .events import Configure, Delete, Operation, Pause, Reset, Resume
 from .experiment import Experiment
@@ -48,7 +48,7 @@ class Catalog:
         by, note = events.signature(event)
         change = Change(name, arrival or ts, kind, self._source(event), by=by, note=note)
         if isinstance(event, Configure):
-            change.changes = self._configure(event, ts)
+            change.changes = self._configure(event, ts, change.ts)
             has_changed = bool(change.changes)
         elif (experiment := self.experiments.get(name)) is None:
             raise unknown_experiment(name)
@@ -62,60 +62,51 @@ class Catalog:
                 experiment.reset(event, ts)
             elif isinstance(event, Delete):
                 self._delete(name)
-        if has_changed or note:  # a writer that repeats itself must not flush the history
+        # A writer that repeats itself must not flush the history.
+        if has_changed or (note and note != self.histories.latest_note(name)):
             self.histories.add(change)
         return [name, *self._forget_oldest_deleted()]
 
-    def file_edits(self, name: str, file: Definition, read_at: float | None) -> Definition | None:
-        """What the experiment becomes by a config file, if that has news. One that was read before
-        the file in force is an old worker's, in a rolling deploy."""
+    def take_file(self, name: str, file: Definition, origin: Origin, ts: float) -> bool:
+        """Apply what was edited in a config file. False if nothing was. Edits that are refused are
+        not tried again, since that might undo what an operator has done meanwhile."""
         state = self._registry.files.get(name, FileState())
-        if read_at is not None and read_at < state.read_at:
-            return None
+        if state.is_newer_than(origin):
+            return False
+        text, originals = config_files.text_of(file), state.originals(origin)
+        fingerprints = self._registry.applied.pop(name, [])
+        keeps_applied = len(originals) > 1 and text == state.definition
+        new = FileState(text, origin.read_at or 0.0, state.applied if keeps_applied else [])
+        self._registry.files[name] = new
+        self._registry_changed |= new != state
         learner = (experiment := self.experiments.get(name)) and experiment.learner
         current = learner.declared if learner else None
-        if (fingerprints := self._registry.applied.get(name)) and not state.applied:
-            seen = learner.arms.slots if learner else ()
-            return config_files.edited_since_0_1(fingerprints, file, current, seen)
-        if fingerprints and config_files.is_among(file, fingerprints):
-            return None
-        return config_files.edited(state, file, current)
-
-    def take_file(
-        self,
-        name: str,
-        file: Definition,
-        read_at: float | None,
-        edited: Definition | None,
-        ts: float,
-    ) -> None:
-        """With what `file_edits` has returned."""
+        if fingerprints and (not originals or config_files.is_among(file, fingerprints)):
+            seen, new.applied = learner.arms.slots if learner else (), state.applied
+            edited = config_files.edited_since_0_1(fingerprints, file, current, seen)
+        else:
+            edited = config_files.edited(originals, file, current)
         if edited and (changes := self._define(name, edited, ts)):
             self.histories.add(Change(name, ts, "configure", "config file", changes=changes))
-        state, text = self._registry.files.get(name, FileState()), config_files.text_of(file)
-        if read_at is None or read_at >= state.read_at:
-            is_same = text == state.definition or name in self._registry.applied
-            new = FileState(text, read_at or 0.0, state.applied if is_same else None)
-            self._registry.files[name] = new
-            self._registry.applied.pop(name, None)
-            self._registry_changed |= new != state
+        return edited is not None
 
     def _source(self, event: Operation) -> Source:
         batch = self._cursor.batch
-        if isinstance(event, Configure) and event.whole_file:
+        if isinstance(event, Configure) and event.file is not None:
             return "apply"
         if batch.arrivals is None:
             return "replay"
         return "kafka" if batch.origin and event.request is None else "http"
 
-    def _configure(self, event: Configure, ts: float) -> dict[str, Any]:
+    def _configure(self, event: Configure, ts: float, arrival: float) -> dict[str, Any]:
         name, keys = event.experiment, events.keys_to_configure(self._cursor.event()[1])
         experiment = self.experiments.get(name)
         definition = edits.configured(experiment.learner.declared if experiment else None, keys)
         changes = self._define(name, definition, ts)
-        if event.whole_file:  # so that the next start does not take its edits for new ones
+        if event.file is not None:  # so that the next start does not take its edits for new ones
             state = self._registry.files.setdefault(name, FileState())
-            state.applied, self._registry_changed = config_files.text_of(definition), True
+            state.note_applied(definition, event.file, arrival)
+            self._registry_changed = True
         return changes
 
     def _define(self, name: str, definition: Definition, ts: float) -> dict[str, Any]:

@@ -51,13 +51,13 @@ def merged(current: Keys, edited: Keys, originals: Sequence[Keys]) -> Keys:
         olds: list[Any] = [original.get(key) for original in originals]
         if new in olds:
             continue
-        if olds == [now] or None in (now, new, *olds) or key == "split":
+        has_parts = key != "split" and None not in (now, new, *olds)  # a split must add up
+        if has_parts and key == "arms" and olds != [now]:
+            keys[key] = _merged_arms(now, new, olds)
+        elif has_parts and isinstance(new, dict):  # the metrics, or one of them
+            keys[key] = merged(now, new, olds)
+        else:
             keys[key] = new
-        elif key == "arms":
-            known, common = set().union(*olds), set(olds[0]).intersection(*olds)
-            keys[key] = _edit_arms(now, [arm for arm in new if arm not in known], common - set(new))
-        else:  # the metrics, and each of them, are merged key by key too
-            keys[key] = merged(now, new, olds) if isinstance(new, dict) else new
     return {key: value for key, value in keys.items() if value is not None}
 
 
@@ -82,9 +82,19 @@ def changes_between(old: Definition | None, new: Definition) -> dict[str, Any]:
     no old definition, they are the changes from the defaults."""
     before = old.model_dump() if old else _DEFAULTS
     changes = _differences(before, new.model_dump())
+    if not old and "mode" in changes:
+        changes["mode"]["from"] = None
     if old and old.control_arm != new.control_arm:  # also where only the order of `arms` says so
         changes["control"] = {"from": old.control_arm, "to": new.control_arm}
     return changes
+
+
+def _merged_arms(now: Sequence[str], new: Sequence[str], olds: list[Sequence[str]]) -> list[str]:
+    known, common = set[str]().union(*olds), set(olds[0]).intersection(*olds)
+    arms = _edit_arms(now, [arm for arm in new if arm not in known], common - set(new))
+    if all(old[0] != new[0] for old in olds):  # the first is the default control
+        arms.sort(key=lambda arm: arm != new[0])
+    return arms
 
 
 def _edit_arms(arms: Sequence[str], added: list[str], removed: Iterable[str]) -> list[str]:

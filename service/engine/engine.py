@@ -15,6 +15,7 @@ from ..errors import UserError
 from ..refusals import Refusal, Source
 from . import events
 from .catalog import Catalog, unknown_experiment
+from .config_files import NO_ORIGIN, Origin
 from .definition import Definition
 from .describe import describe
 from .events import (
@@ -23,6 +24,7 @@ from .events import (
     Event,
     Exposure,
     Operation,
+    Pause,
     PerhapsReward,
     Reset,
     Truth,
@@ -78,16 +80,15 @@ class Engine:
         return self._schedule.earliest()
 
     def apply_file(
-        self, definitions: Mapping[str, Definition], ts: float, read_at: float | None = None
+        self, definitions: Mapping[str, Definition], ts: float, origin: Origin = NO_ORIGIN
     ) -> tuple[list[Output], dict[str, str]]:
-        """Apply what was edited in a config file. Where processes may have different files,
-        `read_at` is when this one was read. Also returns, for each experiment that then differs
-        from the file, why its edits could not be applied, or an empty string."""
+        """Apply what was edited in a config file. Also returns, for each experiment that then
+        differs from the file, why its edits could not be applied, or an empty string."""
         differing = {}
         for name in filter(self._owns, definitions):
             file = definitions[name]
             try:
-                self._apply(name, file, read_at, ts)
+                self._apply(name, file, origin, ts)
             except Refusal as refusal:
                 if name not in self.experiments:
                     raise UserError(f"experiment {name!r}: {refusal.reason}") from None
@@ -146,9 +147,10 @@ class Engine:
         name = event.experiment
         if experiment := self.experiments.get(name):
             is_cure = isinstance(event, Delete) or (isinstance(event, Reset) and event.arm is None)
-            if experiment.failure and not is_cure:
+            if not experiment.failure:
+                self._routed[name] = experiment
+            elif not (is_cure or isinstance(event, Pause)):  # clients still draw by its weights
                 raise _stopped(name, experiment.failure)
-            self._routed[name] = experiment
         elif not self._owns(name):
             self._misrouted[name] = [self._cursor.index]
             return
@@ -178,11 +180,10 @@ class Engine:
             self._routed.pop(name, None)
             self._note_changed([name])
 
-    def _apply(self, name: str, file: Definition, read_at: float | None, ts: float) -> None:
+    def _apply(self, name: str, file: Definition, origin: Origin, ts: float) -> None:
         try:
-            edited = self.catalog.file_edits(name, file, read_at)
-            self.catalog.take_file(name, file, read_at, edited, ts)
-            self._note_changed([name] if edited else [])
+            if self.catalog.take_file(name, file, origin, ts):
+                self._note_changed([name])
         except Refusal:
             raise
         except Exception as error:

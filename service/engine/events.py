@@ -70,7 +70,7 @@ class Operation(Event, kw_only=True):
 class Configure(Operation, kw_only=True):
     """Defines an experiment, or changes the keys that it names."""
 
-    whole_file: bool = field(default=False, name="_file")  # whether `driftarm apply` has sent it
+    file: str | None = field(default=None, name="_file")  # that `driftarm apply` has read it from
 
 
 class Pause(Operation, kw_only=True):

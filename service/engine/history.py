@@ -42,6 +42,10 @@ class Histories:
         self.unlogged.append(change)
         self._unsaved.add(change.experiment)
 
+    def latest_note(self, name: str) -> str | None:
+        lines = self.by_experiment.get(name, b"").rsplit(b"\n", 2)
+        return json.decode(lines[-2])["note"] if len(lines) > 1 else None
+
     def forget(self, name: str) -> None:
         self.by_experiment.pop(name, None)
         self._unsaved.add(name)

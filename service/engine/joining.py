@@ -121,10 +121,15 @@ def _credit(
         learner.counts.add("uncompared")
         return
     is_max, outcomes = learner.definition.metrics[metric].combine == "max", learner.outcomes
-    if outcomes and not outcomes.credit(visit.number, metric, reward.reward, is_max):
-        id, unit = (None, str(name)) if reward.by_unit else (str(name), None)
+    if (
+        outcomes
+        and not outcomes.credit(visit.number, metric, reward.reward, is_max)
+        and reward.by_unit
+    ):
         arm, metrics = learner.arms.names[visit.arm] or "", {metric: reward.reward}
-        outcomes.publish(Trial(id, unit, arm, None, False, ts, visit.design, metrics=metrics))
+        outcomes.publish(
+            Trial(None, str(name), arm, None, False, ts, visit.design, metrics=metrics)
+        )
     trial = Assignment(visit.number, visit.arm, visit.unit or visit.choice, visit.design)
     if learner.results.further[metric].credit(trial, reward.reward, is_max):
         learner.checks.note_event(ts)

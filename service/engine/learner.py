@@ -227,6 +227,10 @@ class Learner:
         self.reallocate(ts)
         return slots
 
+    def restart_results(self, metrics: list[str]) -> None:
+        comparing.restart(self.results, metrics, self.definition, self.arms)
+        self._gather_parts()
+
     def expect_units(self) -> None:
         self.results.expect_units()
         self._gather_parts()

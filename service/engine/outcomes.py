@@ -1,11 +1,15 @@
 """A record for each closed trial. The join keeps only hashes, so ids and units wait here."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from msgspec import Struct
 
+from ...client.allocation import Choice
 from ...kernels import keyed_log
 from ..results.state import FIRST_SPLIT, UNCOMPARED
+from .definition import Definition
+from .events import NAME_TYPES, Exposure, Reward
 from .records import Outcome, Output
 
 _TRIAL_BYTES = 100  # as stored, about
@@ -19,10 +23,11 @@ class Trial(Struct, array_like=True, gc=False):
     holdout: bool
     ts: float
     design: int
+    is_served: bool = False
     has_window: bool = False
     trials: float = 0.0  # until it closes
     reward: float = 0.0
-    metrics: dict[str, float] | None = None
+    metrics: dict[str, float] | None = None  # never changed in place, so it may be shared
     number: int | None = None  # once it is published
 
 
@@ -45,7 +50,21 @@ class Outcomes:
         self._trials: dict[int, Trial] = {}
         self._changed: set[int] = set()  # segments
 
-    def serve(self, entry: int, trial: Trial) -> None:
+    def serve(
+        self, entry: int, served: Choice | Exposure, ts: float, design: int, definition: Definition
+    ) -> None:
+        trial = Trial(
+            _text(served.id),
+            _text(served.unit),
+            str(served.arm),
+            served.propensity,
+            bool(served.holdout),
+            ts,
+            design,
+            is_served=True,
+            has_window=definition.reward_window is not None,
+            metrics=_zeros(*definition.metrics),
+        )
         state = self.state
         if not self._trials:
             state.first = state.closed = state.end = entry
@@ -67,11 +86,16 @@ class Outcomes:
             self._correct(trial)
         return trial is not None
 
-    def count(self, entry: int, counted: Trial) -> None:
+    def count(self, entry: int, event: Reward, holdout: bool, ts: float, design: int) -> None:
         """A reward by arm closes its trial at once. The entry is that of its choice, or -1."""
+        counted = Trial(
+            _text(event.id), _text(event.unit), str(event.arm), None, holdout, ts, design
+        )
+        counted.trials, counted.reward = event.trials, float(event.reward)
         if (trial := self._edit(entry)) and trial.number is None:
             counted.unit, counted.propensity = counted.unit or trial.unit, trial.propensity
-            counted.metrics, self._trials[entry] = trial.metrics, counted
+            counted.metrics, counted.is_served = trial.metrics, True
+            self._trials[entry] = counted
         self.publish(counted)
 
     def close(self, end: int) -> None:
@@ -85,7 +109,7 @@ class Outcomes:
         state.closed = max(state.closed, min(end, state.end))
 
     def forget(self, end: int) -> None:
-        """The entries before this one. A trial that never closed may still have further rewards."""
+        """The entries before this one. A visit that never closed still counts for further metrics."""
         state = self.state
         for entry in range(state.first, min(end, state.end)):
             if (trial := self._trials.pop(entry, None)) and trial.number is None and trial.metrics:
@@ -107,6 +131,7 @@ class Outcomes:
                 propensity=trial.propensity,
                 holdout=trial.holdout,
                 ts=trial.ts,
+                served=trial.is_served,
                 trials=trial.trials,
                 reward=trial.reward,
                 metrics=trial.metrics or {},
@@ -151,6 +176,15 @@ class Outcomes:
     def load(self, read_segment: Callable[[int], dict[int, Trial]]) -> None:
         for segment in map(read_segment, self.segments):
             self._trials |= {n: trial for n, trial in segment.items() if n >= self.state.first}
+
+
+def _text(name: object) -> str | None:
+    return str(name) if type(name) in NAME_TYPES else None
+
+
+@lru_cache(maxsize=256)
+def _zeros(*metrics: str) -> dict[str, float] | None:
+    return dict.fromkeys(metrics, 0.0) or None
 
 
 def _segment_of(entry: int) -> int:

@@ -124,7 +124,8 @@ class Outcome(Struct, tag="outcome", frozen=True, gc=False):
     propensity: float | None
     holdout: bool
     ts: float
-    trials: float  # 0 for further rewards whose trial is not kept
+    served: bool  # whether it is a choice or an exposure
+    trials: float  # 0 where it has only further metrics
     reward: float
     metrics: dict[str, float]
     compared: bool  # whether the results count it

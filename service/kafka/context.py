@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
+from ..engine.config_files import Origin
 from ..engine.definition import Definition
 from ..status.metrics import Metrics
 from .connection import Connector
@@ -18,7 +19,7 @@ class Context:
     topics: Topics
     progress: GroupProgress
     definitions: Mapping[str, Definition]
-    read_at: float  # the definitions
+    origin: Origin  # of the definitions
     metrics: Metrics
     settled: asyncio.Event  # clear while the group rebalances
     heartbeat: float

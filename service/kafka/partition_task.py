@@ -108,7 +108,7 @@ class PartitionTask:
         transaction.store("status", [(STARTED_KEY, b"1")])
         await context.run_engine(
             lambda: transaction.publish(
-                journal.apply_file(context.definitions, time.time(), context.read_at)
+                journal.apply_file(context.definitions, time.time(), context.origin)
             )
         )
         await self._commit(transaction, report=True)

@@ -12,6 +12,7 @@ from aiokafka import ConsumerRebalanceListener
 from aiokafka.errors import GroupAuthorizationFailedError, InvalidSessionTimeoutError
 
 from ..backend import Backend, Submission
+from ..engine.config_files import Origin
 from ..engine.definition import Definition
 from ..errors import UserError
 from ..settings import Settings
@@ -38,7 +39,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
 
     def __init__(self, definitions: Mapping[str, Definition], settings: Settings) -> None:
         super().__init__(definitions)
-        self._settings, self._started_at = settings, time.time()
+        self._settings, self._origin = settings, Origin(settings.config_path, time.time())
         self._receipts = Receipts()
         self._connector = Connector(settings)
         self._heartbeat = min(1.0, settings.session_timeout / 6)
@@ -143,7 +144,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
             self._topics,
             self._progress,
             self.definitions,
-            self._started_at,
+            self._origin,
             self.metrics,
             self._settled,
             self._heartbeat,

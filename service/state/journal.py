@@ -12,6 +12,7 @@ from msgspec import DecodeError, Struct, json, msgpack
 from msgspec.structs import asdict
 from pydantic import ValidationError
 
+from ..engine.config_files import NO_ORIGIN, Origin
 from ..engine.definition import Definition
 from ..engine.engine import Engine
 from ..engine.records import Batch, Output, Resume, Step, Tick
@@ -95,9 +96,9 @@ class Journal:
         return BlobReader({key: value for key, value in self._migrated.items() if value})
 
     def apply_file(
-        self, definitions: Mapping[str, Definition], ts: float, read_at: float | None = None
+        self, definitions: Mapping[str, Definition], ts: float, origin: Origin = NO_ORIGIN
     ) -> list[Output]:
-        records, differing = self.engine.apply_file(definitions, ts, read_at)
+        records, differing = self.engine.apply_file(definitions, ts, origin)
         for name, why in differing.items():
             how = "`driftarm apply FILE` makes it as the file says, and `--dry-run` shows how"
             if why:

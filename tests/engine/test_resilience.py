@@ -200,4 +200,4 @@ def test_the_status_that_is_written_follows_the_events_and_not_the_streams():
     assert board.status("e").totals() == rig.status.totals()
     rig.send({"type": "delete"})
     report()
-    assert not board._pages
+    assert list(board._pages) == ["history/e"]

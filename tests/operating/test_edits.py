@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftarm.service import limits
+from driftarm.service.engine.config_files import Origin
 from driftarm.service.engine.definition import define
 from driftarm.service.state.journal import Journal
 from tests.engine.rig import Rig, batch
@@ -23,7 +24,7 @@ class Service:
 
     def start(self, file, read_at=None):
         self.journal = Journal(self.stored, "memory")
-        self.journal.apply_file({"e": define(file)}, 0.0, read_at)
+        self.journal.apply_file({"e": define(file)}, 0.0, Origin("own.toml", read_at))
         self.commit()
 
     def send(self, **event):
@@ -108,7 +109,7 @@ def test_metrics_are_edited_one_key_at_a_time():
 
 def test_an_edit_that_was_applied_by_hand_is_not_applied_again_at_the_next_start():
     service = Service(arms=["a"])
-    service.send(arms=["a", "b"], _file=True)
+    service.send(arms=["a", "b"], _file="another.toml")
     service.start({"arms": ["a"]})
     assert service.served == {"a", "b"}
     service.send(remove_arms=["b"])
@@ -121,6 +122,31 @@ def test_an_edit_that_does_not_fit_is_logged_and_changes_nothing(caplog):
     service.send(remove_arms=["b"])
     service.start({"arms": ["a", "b"], "control": "b"})
     assert (service.served, "`control` names 'b'" in caplog.text) == ({"a"}, True)
+    service.send(add_arms=["b"])
+    service.start({"arms": ["a", "b"], "control": "b"})
+    assert service.definition.control is None
+
+
+def test_the_services_own_file_is_edited_from_what_was_applied_of_it():
+    service = Service(arms=["a"])
+    service.send(arms=["a", "b"], floor=0.1, _file="own.toml")
+    service.start({"arms": ["a"]}, read_at=0.5)  # a worker that has run since before
+    assert service.served == {"a", "b"}
+    service.start({"arms": ["a"], "min_shift": 0.1}, read_at=2)
+    assert service.definition == define({"arms": ["a"], "min_shift": 0.1})
+
+
+def test_a_new_first_arm_in_the_file_is_the_new_control():
+    (service := Service(arms=["a", "b"])).send(add_arms=["c"])
+    service.start({"arms": ["b", "a"]})
+    assert service.definition.arms == ("b", "a", "c")
+
+
+def test_an_experiment_that_an_error_has_stopped_can_be_paused():
+    rig = Rig(arms=["a", "b"])
+    rig.engine.experiments["e"].fail(RuntimeError())
+    rig.send({"type": "pause", "arm": "a"}, {"arm": "b", "reward": 1})
+    assert (rig.weights, rig.causes) == ({"b": 1}, ["failed"])
 
 
 @pytest.mark.parametrize(
@@ -172,7 +198,8 @@ def test_the_history_is_bounded_and_a_writer_that_repeats_itself_adds_nothing():
     assert history_of(rig)[0]["changes"]["arms"]["added"][-1] == "… and 990 more"
     rig = Rig(arms=["a"])
     rig.send(*[{"type": "configure", "arms": ["a"], "by": "cron"}] * 5)
-    assert len(history_of(rig)) == 1
+    rig.send(*[{"type": "configure", "add_arms": ["a"], "note": "sync"}] * 5)
+    assert len(history_of(rig)) == 2
     rig.send(*({"type": "reset", "note": f"{n:01000}"} for n in range(200)))
     assert len(rig.engine.catalog.histories.by_experiment["e"]) <= limits.HISTORY_BYTES
     assert [int(each["note"]) for each in history_of(rig)[-100:]] == list(range(100, 200))

@@ -11,7 +11,7 @@ from driftarm.lab.replay import replay
 from driftarm.lab.tables.events import fit_definition
 from driftarm.lab.tables.outcomes import Export, write_outcomes
 from tests.engine.rig import T0, Rig, click, shown
-from tests.harness import driftarm, json_lines
+from tests.harness import assert_clear_failure, driftarm, json_lines
 
 METRICS = {"revenue": {}, "id": {"combine": "max"}}
 ARMS = ["old", "=new()", " 'c' "]
@@ -43,9 +43,10 @@ def test_a_trial_is_published_when_it_closes_and_again_when_it_is_corrected():
         "propensity": 0.25,
         "holdout": True,
         "ts": T0,
+        "served": True,
         "trials": 1,
         "reward": 0,
-        "metrics": {"revenue": 40},
+        "metrics": {"revenue": 40, "id": 0},
         "compared": True,
         "split": None,
     }
@@ -88,6 +89,26 @@ def test_a_replayed_export_has_the_same_totals_and_results(tmp_path, suffix, win
             again = summary["results"][metric][arm]
             assert again.difference == pytest.approx(effect.difference)
             assert again.interval == pytest.approx(effect.interval, rel=0.03)
+
+
+def test_metrics_that_come_later_and_visits_with_no_main_reward_replay_too(tmp_path):
+    rig = Rig(arms=["a", "-b"], policy="uniform", outcomes=True, metrics={"Rev": {}})
+    for id in range(400):
+        if id == 200:
+            rig.send({"type": "configure", "metrics": {"Rev": {}, "rev": {}}})
+        rig.send(shown(id, id, ("a", "-b")[id % 2]))
+        rig.send(*({"choice": id, "metric": m, "reward": id % 4} for m in ("Rev", "rev")))
+    rig.finish()
+    export(rig, file := tmp_path / "out.csv")
+    header, *rows = file.read_text().splitlines()
+    saved_again = [f"\ufeff{header},comment", *(f"{row},fine" for row in rows), "," * 15]
+    file.write_text("\r\n".join(saved_again))
+    results = json_lines(driftarm("replay", file).stdout)[-1]["results"]
+    assert {m: each["-b"]["difference"] for m, each in results.items()} == pytest.approx(
+        {"reward": None, "Rev": 1, "rev": 1}
+    )
+    file.write_text("\n".join([header, *rows]).replace(",", ";"))
+    assert_clear_failure(driftarm("replay", file), "replay the original")
 
 
 def test_users_text_stays_text_in_a_spreadsheet(tmp_path):
