@@ -61,12 +61,11 @@ def text_of(definition: Definition) -> str:
 
 def edited(texts: list[str], file: Definition, current: Definition | None) -> Definition | None:
     """The definition that a file leads to, or None if it is one of these originals."""
-    originals = list(map(Definition.model_validate_json, texts))
-    if any(text_of(original) == text_of(file) for original in originals):
+    if text_of(file) in texts:
         return None
-    if not (current and originals):
+    if not (current and texts):
         return file
-    dumps = [original.model_dump() for original in originals]
+    dumps = [Definition.model_validate_json(text).model_dump() for text in texts]
     return define(merged(current.model_dump(), file.model_dump(), dumps))
 
 

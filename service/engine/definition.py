@@ -196,12 +196,14 @@ class Definition(BaseModel):
     @property
     def has_lift(self) -> bool:
         """Whether there is a holdout whose even split differs from the rest of the traffic."""
+        if not self.holdout:
+            return False
         arms, shares = len(self.arms or ()), self.fixed_shares
         if shares:
             is_even = len(set(shares.values())) == 1
         else:
             is_even = self.mode == "bandit" and (arms == 1 or self.floor * arms > 1 - 1e-9)
-        return self.holdout > 0 and not is_even
+        return not is_even
 
     @property
     def guardrails(self) -> list[str]:

@@ -390,7 +390,8 @@ class Learner:
         if not self.policy:
             self.allocations.withdraw()
             return
-        names, spare = self.arms.names, self.policy.copy() if self.maturity else self.policy
+        is_early = self.maturity and _plans_ahead(self.algorithms)
+        names, spare = self.arms.names, self.policy.copy() if is_early else self.policy
         best, is_ranked = _allocate.run(self.parts, spare.tables, self.definition.floor)
         shares = zip(names, self.policy.weights(), strict=False)
         weights: Any = {name: share for name, share in shares if share}

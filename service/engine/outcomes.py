@@ -109,7 +109,7 @@ class Outcomes:
         state.closed = max(state.closed, min(end, state.end))
 
     def forget(self, end: int) -> None:
-        """The entries before this one. A visit that never closed still counts for further metrics."""
+        """The entries before this one. Further metrics count a visit even if it never closed."""
         state = self.state
         for entry in range(state.first, min(end, state.end)):
             if (trial := self._trials.pop(entry, None)) and trial.number is None and trial.metrics:

@@ -42,9 +42,9 @@ class Comparison:
 
     @classmethod
     def load(cls, stored: StoredComparison, read: Callable[[int], Segment]) -> "Comparison":
-        self = cls(0)
+        self = cls.__new__(cls)
         shared, pairs = storage.load(Shared, stored.shared), storage.load(Pair, stored.pairs)
-        self.tables = self.tables._replace(shared=shared, pairs=pairs)
+        self.tables, self.units = NO_COMPARISON._replace(shared=shared, pairs=pairs), None
         if stored.starts and stored.sizes:
             self._keep(storage.load(Start, stored.starts), storage.load(Size, stored.sizes))
         if stored.units:
