@@ -54,7 +54,7 @@ def open_at(state: StreamState, onset: Mark, window: Window, new_level: float) -
     incident.level, incident.patience = new_level, max(12.0, 3 * window.bins)
     incident.direction = 1 if new_level > noise.means(window)[0] else -1
     incident.leads = incident.follows = False
-    state.to_alarm = 0.0
+    state.to_alarm = incident.engulfed_until = 0.0
 
 
 @kernel
@@ -97,10 +97,11 @@ def follow(stream: Stream, ts: float) -> tuple[int, Finding]:
         worse = after / before if incident.direction > 0 else before / after
         is_settled = steady >= max(_SETTLED_BINS, window.bins)
         is_another = worse > (_WORSE if is_settled else _FAR_WORSE) and steady >= _FEWEST_BINS
+        is_another &= not ts < incident.engulfed_until
         if is_another and level.is_large_enough(stream, window, further.score):
             return ACCEPTED, further
         incident.moved = mark
-    if not _has_lasted(state, ts):
+    if ts < incident.engulfed_until or not _has_lasted(state, ts):
         return STILL_OPEN, nothing
     return REFUTED if is_doubted else ACCEPTED, nothing
 

@@ -5,9 +5,10 @@ import math
 from ...kernels.jit import inlined, kernel
 from .. import verdicts
 from . import incidents, marks, noise, values
-from .state import RECOVERED, AutoTables, StreamState, stream_of
+from .state import DAY, RECOVERED, AutoTables, StreamState, stream_of
 
 _EVENTS_TO_RECOVER = 30.0
+_ENGULFING = 2.0  # the least factor of a shift that hides a stream's own further changes
 _FEWEST_EVENTS = 5.0  # that a stream's past must hold, for it to be a reference
 _PAST_FLOOR = 1e-300
 
@@ -73,13 +74,16 @@ def join(auto: AutoTables, index: int, factor: float, leads: bool, ts: float) ->
     if leads:
         state.incident.leads = True
         return
-    if _is_busy(state):
+    factor = 1 / factor if state.values.is_flipped else factor
+    if _is_busy(state):  # its own incident goes on, and this shift is no further change of it
+        if factor**state.incident.direction >= _ENGULFING:
+            state.incident.engulfed_until = ts + DAY
         return
     if not state.incident.direction:
         if not state.split.normal_exposure > 0:
             return
         window = noise.against_normal(state.split, state.now)
-        moved = noise.means(window)[0] * (1 / factor if state.values.is_flipped else factor)
+        moved = noise.means(window)[0] * factor
         incidents.open_at(state, state.split, window, moved)
         state.incident.onset.ts = state.incident.fresh.ts = ts  # its own last row may be days old
     state.incident.follows, state.incident.patience = True, math.inf
@@ -100,5 +104,6 @@ def check_leader(auto: AutoTables) -> None:
 def release_followers(auto: AutoTables) -> None:
     """The shift of all is over. A stream that is still off will alarm on its own."""
     for index in range(len(auto.states)):
+        auto.states[index].incident.engulfed_until = 0.0
         if auto.states[index].incident.direction and auto.states[index].incident.follows:
             incidents.drop(stream_of(auto, index), RECOVERED)

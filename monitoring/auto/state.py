@@ -74,6 +74,7 @@ class Incident(Record):
     verdict: int
     leads: bool  # a shift of all streams
     follows: bool
+    engulfed_until: float  # a later shift of all hides its further changes up to this time
     onset: Mark
     moved: Mark  # where its present level began
     fresh: Mark  # at the alarm

@@ -53,6 +53,21 @@ def test_weekends_name_no_arm(mode):
     assert sum(any(arm for _, arm in alerts) for alerts in runs) <= 2
 
 
+def test_an_arm_that_was_left_in_its_incident_is_not_named_again_when_all_clicks_stop():
+    rig = Rig(arms=list("abc"))
+    for hour in range(80):
+        own = 0 if 36 <= hour < 72 else 100 if hour == 72 else 5000
+        trials = {"a": own, "b": 5000, "c": 5000}
+        rates = {"a": 0.02 if hour < 24 else 0.01} if hour < 72 else dict.fromkeys("abc", 0)
+        for arm in filter(trials.get, "bca"):
+            reward = trials[arm] * rates.get(arm, 0.02)
+            rig.send(
+                {"arm": arm, "trials": trials[arm], "reward": reward, "ts": START + 3600 * hour}
+            )
+    rig.finish()
+    assert [alert["arm"] for alert in rig.all("alert")] == ["a", None]
+
+
 def test_two_arms_that_fail_together_are_both_named():
     alerts = alerts_over(6, lambda day: np.where([day > 4] * 2 + [False] * 3, 0.3, 1), seed=0)
     assert sorted(arm for _, arm in alerts) == ["a", "b"]

@@ -4,8 +4,10 @@ import asyncio
 import csv
 import json
 import random
+import sys
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from aiokafka.errors import KafkaConnectionError
@@ -160,3 +162,16 @@ def test_an_unreachable_broker_gives_one_message(command):
     assert_clear_failure(result, "cannot reach Kafka")
     assert len(result.stderr.splitlines()) == 1
     assert time.monotonic() - began < 60
+
+
+def test_outcomes_wait_for_their_topic_and_an_operation_behind_them_is_pending(kafka):
+    command = [sys.executable, Path(__file__).with_name("without_the_right_to_create.py")]
+    worker = kafka.worker(HOME, partitions=1, command=command).ready()
+    home = {"experiment": "home"}
+    assert "pending" not in worker.send(home | {"type": "configure", "outcomes": True}).json()
+    reply = worker.send(home | {"arm": "a", "reward": 1}, home | {"type": "pause", "arm": "a"})
+    assert reply.json() == {"accepted": 2, "rejected": [], "pending": [1]}
+    assert "`outcomes = true` needs it" in worker.log.read_text()
+    kafka.create("outcomes", 1)
+    until(lambda: worker.http.get("/v1/experiments/home").json()["paused"] == ["a"])
+    assert [outcome["reward"] for outcome in kafka.records("outcomes")] == [1]
