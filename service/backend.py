@@ -57,6 +57,10 @@ class Backend(ABC):
         """Those whose metrics this process exports."""
 
     @abstractmethod
+    def owns(self, name: str) -> bool:
+        """Whether such an experiment would run in this process."""
+
+    @abstractmethod
     def outcomes(self, name: str) -> AsyncIterator[list[bytes]]:
         """The experiment's records that are still kept, oldest first."""
 

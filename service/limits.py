@@ -18,6 +18,8 @@ UNITS = 5_000_000  # in each of an experiment's logs of them
 PAUSED_ARMS = 1_000
 NOTE_LENGTH = 2_000  # characters of a `note` or a `by`
 HISTORY_BYTES = 128 * 1024  # of one experiment
+ENDED_INCIDENTS = 1_000  # of one experiment, beside all that are open
+LISTED_INCIDENTS = 1_000  # of one experiment's open ones, in pages and metrics
 EMBEDDED_OUTCOMES = 20_000_000  # of all experiments
 QUEUED_BYTES = 64 * 1024 * 1024  # of HTTP requests in progress
 

@@ -43,6 +43,9 @@ class EmbeddedServer(Backend):
     def own_experiments(self) -> list[str]:
         return list(self.board.homes)
 
+    def owns(self, name: str) -> bool:
+        return True
+
     async def start(self) -> None:
         await self._restore()
         self.board.alerts += self._store.recent("alerts")
@@ -134,6 +137,8 @@ class EmbeddedServer(Backend):
         self.metrics.count(self._journal.engine.accepted, rejects)
         self.board.alerts += alerts
         self.board.rejects += encoded
+        for key, page in self._reporter.report_incidents():
+            self.board.put_page(key, page, 0)
         for record in outputs:
             if isinstance(record, Allocation | Deleted):
                 allocation = record if isinstance(record, Allocation) else None

@@ -7,12 +7,13 @@ from ...detectors import Alarm
 from ...detectors.interface import Detection
 from ...monitoring.monitor import Change, Ending, Monitor, Notice
 from .. import limits
+from .incidents import IncidentLog
 from .records import Alert, Kind, Output, Resolved, Verdict
 from .reviews import Review, Reviews
 from .status import SAMPLE_BUCKETS, SECOND_BUCKETS, Counts
 
 KINDS = get_args(Kind)
-Incident = tuple[str, int | None]  # its kind, and its stream or None for all
+Subject = tuple[str, int | None]  # of an incident: its kind, and its stream or None for all
 
 
 class Finding(NamedTuple):
@@ -28,7 +29,7 @@ class Finding(NamedTuple):
 
 
 class Alerts:
-    __slots__ = ("_counts", "_experiment", "_monitor", "_out", "number", "open", "reviews")
+    __slots__ = ("_counts", "_experiment", "_monitor", "_out", "log", "number", "open", "reviews")
 
     def __init__(
         self,
@@ -38,10 +39,11 @@ class Alerts:
         monitor: Monitor,
         number: int,
         reviews: list[Review],
-        open: list[tuple[Incident, int]],
+        open: list[tuple[Subject, int]],
+        log: IncidentLog,
     ) -> None:
         self.number = number  # of the latest alert
-        self.reviews = Reviews(reviews)
+        self.reviews, self.log = Reviews(reviews), log
         self.open = dict(open)  # the alerts that are not resolved yet
         self._experiment, self._out, self._counts, self._monitor = experiment, out, counts, monitor
 
@@ -86,7 +88,12 @@ class Alerts:
         return self.number
 
     def resolve(self, number: int, how: str, ts: float) -> None:
-        self._out.append(Resolved(self._experiment, self._id(number), how, ts))  # pyright: ignore
+        self._publish_end(self._id(number), how, ts)
+
+    def resolve_all(self, ts: float) -> None:
+        """As the experiment is deleted."""
+        for alert in [id for id, each in self.log.open.items() if each.lapses_at is None]:
+            self._publish_end(alert, "accepted", ts)
 
     def end_incident(self, ending: Ending, ts: float) -> bool:
         """True if it had an alert."""
@@ -119,9 +126,9 @@ class Alerts:
 
     def end_incidents(self, arm: int | None, ts: float, kind: str | None = None) -> None:
         """One arm's, or all. The monitor follows them no longer."""
-        for incident in list(self.open) if arm is None else [(each, arm) for each in KINDS]:
-            if kind in (None, incident[0]):
-                self._resolve(incident, "accepted", ts)
+        for subject in list(self.open) if arm is None else [(each, arm) for each in KINDS]:
+            if kind in (None, subject[0]):
+                self._resolve(subject, "accepted", ts)
 
     def end_all(self, arm: int | None, ts: float) -> None:
         self.end_retests(arm, ts)
@@ -186,17 +193,25 @@ class Alerts:
             metric=metric,
         )
         self._out.append(alert)
+        self.log.begin(alert, gets_resolved=kind != "level" or self._monitor.has_incidents)
         self._counts.add(f"alerts/{alert.scope}/{alert.direction}")
         return alert
 
-    def _resolve(self, incident: Incident, how: str, ts: float) -> bool:
-        if number := self.open.pop(incident, 0):
+    def _resolve(self, subject: Subject, how: str, ts: float) -> bool:
+        if number := self.open.pop(subject, 0):
             self.resolve(number, how, ts)
         return bool(number)
 
     def _publish_verdict(self, number: int, verdict: str, ts: float) -> None:
-        self._out.append(Verdict(self._experiment, self._id(number), verdict, ts))
+        record = Verdict(self._experiment, self._id(number), verdict, ts)
+        self._out.append(record)
+        self.log.note_verdict(record)
         self._counts.add(f"verdicts/{verdict}")
+
+    def _publish_end(self, alert: str, how: Any, ts: float) -> None:
+        record = Resolved(self._experiment, alert, how, ts)
+        self._out.append(record)
+        self.log.note_resolved(record)
 
     def _id(self, number: int) -> str:
         return f"{self._experiment}-{number}"

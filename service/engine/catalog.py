@@ -61,7 +61,7 @@ class Catalog:
                 change.arm = None if event.arm is None else str(event.arm)
                 experiment.reset(event, ts)
             elif isinstance(event, Delete):
-                self._delete(name)
+                self._delete(name, ts)
         # A writer that repeats itself must not flush the history.
         if has_changed or (note and note != self.histories.latest_note(name)):
             self.histories.add(change)
@@ -128,8 +128,9 @@ class Catalog:
         experiment = self.experiments[name] = Experiment(learner, self._out, self._cursor)
         return experiment
 
-    def _delete(self, name: str) -> None:
+    def _delete(self, name: str, ts: float) -> None:
         experiment = self.experiments.pop(name)
+        experiment.learner.alerts.resolve_all(ts)
         experiment.learner.allocations.withdraw()
         self._removed_keys += snapshot.stored_keys(experiment)
         deleted = self._registry.deleted

@@ -206,6 +206,11 @@ class Definition(BaseModel):
         return not is_even
 
     @property
+    def welcomes_rises(self) -> bool:
+        """A bandit seeks rewards. Of a monitor's values, nothing says which way is bad."""
+        return self.mode == "bandit" and self.watch != "up"
+
+    @property
     def guardrails(self) -> list[str]:
         return [name for name, metric in self.metrics.items() if metric.guardrail]
 

@@ -35,6 +35,8 @@ def describe(experiment: Experiment, failure: str | None = None) -> Status:
         )
         if name is not None
     ]
+    for arm in arms if learner.sampled_at else ():
+        arm.sampled_at = learner.sampled_at.get(learner.arms.slots[arm.name])
     low, high = algorithms.scale if algorithms.scale == algorithms.accepted else (0, math.inf)
     status = Status(
         experiment=learner.name,

@@ -27,6 +27,7 @@ from .events import (
     Pause,
     PerhapsReward,
     Reset,
+    Sample,
     Truth,
     Unreadable,
 )
@@ -37,6 +38,7 @@ from .status import Status
 
 _TRAFFIC: dict[type, Any] = {
     PerhapsReward: Experiment.reward,
+    Sample: Experiment.sample,
     Choose: Experiment.choose,
     Exposure: Experiment.expose,
 }
@@ -53,6 +55,7 @@ class Engine:
         self.accepted = defaultdict[str, int](int)  # events by type; drivers empty this too
         self.failures: list[tuple[str, Exception]] = []  # by experiment; drivers log and empty it
         self.receipts: list[Receipt] = []  # drivers publish and empty this
+        self.incident_news: set[str] = set()  # whose open incidents have changed; likewise
         self._owns = owns
         self._schedule = Schedule(self._next_tick_of)
         self._ts = 0.0  # of the last event in a file
@@ -209,6 +212,15 @@ class Engine:
     def _note_changed(self, names: Collection[str]) -> None:
         self.changed.update(names)
         self._schedule.stale.update(names)
+        self._note_incidents(names)
+
+    def _note_incidents(self, names: Collection[str]) -> None:
+        for name in names:
+            if (experiment := self.experiments.get(name)) is None:
+                self.incident_news.add(name)
+            elif (log := experiment.learner.alerts.log).has_news:
+                self.incident_news.add(name)
+                log.has_news = False
 
     def _take_output(self) -> list[Output]:
         records = self._out.copy()
@@ -218,6 +230,7 @@ class Engine:
     def load(self, stored: Mapping[str, bytes]) -> None:
         self.catalog.load(stored)
         self._schedule.stale.update(self.experiments)
+        self._note_incidents(self.experiments)
 
 
 def _stopped(name: str, failure: str) -> Refusal:

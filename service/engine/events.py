@@ -39,6 +39,12 @@ class Reward(Event, kw_only=True):
     holdout: Any = False
 
 
+class Sample(Reward, kw_only=True):
+    """A row of an arm's time series. It counts only if it is later than the arm's last one."""
+
+    backfill: bool = False
+
+
 class Choose(Event, kw_only=True):
     """A request for an arm."""
 
@@ -121,7 +127,7 @@ class _Heading(Struct, gc=False):
 
 TYPES: dict[str, type[Event]] = {
     kind.__name__.lower(): kind
-    for kind in (Reward, Choose, Exposure, Configure, Pause, Resume, Reset, Delete, Truth)
+    for kind in (Reward, Sample, Choose, Exposure, Configure, Pause, Resume, Reset, Delete, Truth)
 }
 TYPE_NAMES = {kind: name for name, kind in TYPES.items()} | {PerhapsReward: "reward"}
 _DECODERS = {name: json.Decoder(kind).decode for name, kind in TYPES.items()}

@@ -68,17 +68,20 @@ class Experiment(Intake):
             return 0.0
         monitor = learner.monitor
         idle = math.inf if self.window else min(monitor.idle_deadline, monitor.silence_deadline)
+        idle = min(idle, learner.alerts.log.deadline)
         return min(idle, closing.next_tick(join, learner, self.timing)) if join else idle
 
     def tick(self, until: float) -> None:
         if join := self.join:
             join.watermark.tick(until, self.timing, join.move_leap)
             closing.catch_up(join, self.learner, self.timing, self._out)
-        monitor = self.learner.monitor
+        monitor, log = self.learner.monitor, self.learner.alerts.log
         if not self.window and monitor.is_attributing and monitor.pass_idle(until):
             acting.conclude(self.learner)
-        if not self.window:
-            acting.publish_news(self.learner, monitor.pass_silence(until), self.learner.latest_ts)
+        if not self.window and (silences := monitor.pass_silence(until)):
+            log.is_backfilling = False  # a backfill that has stopped must not hide this
+            acting.publish_news(self.learner, silences, self.learner.latest_ts)
+        log.lapse(until)
         acting.publish_deferred(self.learner)
         self.learner.allocations.end_burst()
 

@@ -14,12 +14,14 @@ from ..results.results import MAIN
 from ..results.state import UNCOMPARED
 from . import acting, closing, counting, forms, joining, windowed
 from .definition import Definition, check_size
-from .events import NAME_TYPES, Choose, Exposure, Name, Reward, Truth, check_name
+from .events import NAME_TYPES, Choose, Exposure, Name, Reward, Sample, Truth, check_name
 from .joining import JoinedReward
 from .learner import Learner
 from .records import Cursor, Output, Reject
 
 _DECLARE = "add it to `arms` in the config file, or in a `configure` event"
+
+_SAMPLE_LEAD = 600.0  # seconds by which a sender's clock may be fast
 
 _CHOICE, _REWARD, _METRIC = range(3)  # the feeds, whose times the watermark follows differently
 
@@ -87,6 +89,28 @@ class Intake:
             learner.outcomes.count(entry, event, holdout, ts, design)
         if actions := _count.run(learner.parts, arm, reward, trials, ts, holdout, unit, design):
             self._act(actions, arm, ts)
+
+    def sample(self, event: Sample, ts: float, arrival: float | None) -> None:
+        learner, log = self.learner, self.learner.alerts.log
+        if self.window or event.arm is None:
+            raise forms.wrong_form(event, learner.name, self.window)
+        slots, name = learner.arms.slots, str(event.arm)
+        if log.is_backfilling and not event.backfill:
+            log.end_backfill(ts)
+        if ts <= learner.sampled_at.get(slots.get(name, -1), -math.inf):
+            learner.counts.add("repeats")
+            return
+        if arrival is not None and ts > arrival + _SAMPLE_LEAD:
+            reason = "the sample is dated in the future, and would shut out all before that time"
+            raise Refusal("malformed", reason)
+        was_backfilling, log.is_backfilling = log.is_backfilling, event.backfill
+        try:
+            self.reward(event, ts, arrival)
+        except Refusal:
+            log.is_backfilling = was_backfilling
+            raise
+        if name in slots:
+            learner.sampled_at[slots[name]] = ts
 
     def choose(self, event: Choose, ts: float, arrival: float | None) -> None:
         learner, allocations = self.learner, self.learner.allocations

@@ -21,12 +21,13 @@ from ..join.maturity.maturity import NO_MATURITY, Maturity, StoredMaturity
 from ..results.results import ReadSegment, Results, StoredResults
 from ..results.totals import Totals
 from . import comparing, counting, pausing, planning, windowed
-from .alerting import Alerts, Incident
+from .alerting import Alerts, Subject
 from .allocating import Allocations, salt
 from .arms import Arms
 from .checks import Checks, StoredChecks
 from .counting import Parts, Terms, Traffic
 from .definition import Algorithms, Definition
+from .incidents import IncidentLog, StoredIncidents
 from .outcomes import Outcomes, OutcomeState
 from .records import Output
 from .reviews import Review
@@ -58,7 +59,9 @@ class StoredLearner(Struct):
     version: int = 0
     alerts: int = 0
     reviews: list[Review] = []
-    incidents: list[tuple[Incident, int]] = []
+    incidents: list[tuple[Subject, int]] = []
+    incident_log: StoredIncidents | None = None
+    sampled_at: dict[int, float] = {}
     deferred: int = 0
     outcomes: OutcomeState | None = None
 
@@ -86,6 +89,7 @@ class Learner:
         "parts",
         "policy",
         "results",
+        "sampled_at",
         "timeline",
         "totals",
         "traffic",
@@ -120,9 +124,11 @@ class Learner:
         self.maturity: Maturity | None = None  # only with a window
         if self.window:
             self._start_maturity(stored.maturity)
-        self.alerts = Alerts(
-            name, out, self.counts, self.monitor, stored.alerts, stored.reviews, stored.incidents
-        )
+        log = IncidentLog(stored.incident_log or StoredIncidents())
+        past = (stored.alerts, stored.reviews, stored.incidents, log)
+        self.alerts = Alerts(name, out, self.counts, self.monitor, *past)
+        log.welcomes_rises = definition.welcomes_rises
+        self.sampled_at = stored.sampled_at  # the time of the latest `sample`, by slot
         self.allocations = Allocations(name, out, stored.version, stored.allocation)
         self.allocations.follow(definition)
         self.checks = Checks(
@@ -158,6 +164,8 @@ class Learner:
             deferred=self.deferred,
             reviews=list(self.alerts.reviews),
             incidents=list(self.alerts.open.items()),
+            incident_log=self.alerts.log.store(),
+            sampled_at=self.sampled_at,
         )
 
     @property
@@ -171,6 +179,7 @@ class Learner:
         self._follow_outcomes()
         old, self.algorithms = self.algorithms, definition.algorithms
         self.allocations.follow(definition)
+        self.alerts.log.welcomes_rises = definition.welcomes_rises
         if self.monitor.has_incidents and self.algorithms.monitor.detector:
             self.alerts.end_retests(None, ts)
         if definition.algorithm_keys != before.algorithm_keys or not self.arms.names:
@@ -347,6 +356,7 @@ class Learner:
         self.counts.add("trials", float(self.totals.trials[slot]))
         self.counts.add("reward", float(self.totals.rewards[slot]))
         self.counts.add("streams")
+        self.sampled_at.pop(slot, None)
         for part in self._parts_with_rows():
             part.clear(slot)
 

@@ -56,6 +56,7 @@ class ArmStatus(Struct, array_like=True, gc=False):
     effects: list[list[float]] = []  # an `Estimate` for each metric; the control has none
     breached: list[str] = []  # the guardrails
     is_imbalanced: bool = False
+    sampled_at: float | None = None  # the time of its latest `sample`
 
     def estimates(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in self.__struct_fields__[4:8]}

@@ -160,6 +160,7 @@ class PartitionTask:
             # Whoever gets a receipt must then find the new status, so that goes first.
             receipts, journal.engine.receipts = journal.engine.receipts, []
             self._report(transaction, everything=report or bool(receipts))
+            transaction.store("status", self._reporter.report_incidents())
             transaction.store("status", [(RECEIPT_KEY, msgpack.encode(each)) for each in receipts])
 
         with metrics.commit_time.time():

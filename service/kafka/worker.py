@@ -65,6 +65,9 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
     def own_experiments(self) -> list[str]:
         return [name for name, home in list(self.board.homes.items()) if home in self._assigned]
 
+    def owns(self, name: str) -> bool:
+        return self._topics.home_of(name) in self._assigned
+
     def outcomes(self, name: str) -> AsyncIterator[list[bytes]]:
         return read_outcomes(self._connector, self._topics, name)
 

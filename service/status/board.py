@@ -9,11 +9,13 @@ from msgspec import Raw, json, msgpack
 from ...client.allocation import Allocation, Chooser
 from ..engine.status import Status
 from ..engine.timeline import Timeline
-from .reporter import Page
+from .open_incidents import OpenIncidents
+from .reporter import INCIDENTS, Page
 
 RECENT = 1000  # alerts and rejects that are kept
 
 _decode_page = msgpack.Decoder(Page).decode
+_decode_incidents = msgpack.Decoder(OpenIncidents).decode
 _decode_allocation = json.Decoder(Allocation).decode
 
 
@@ -24,6 +26,7 @@ class Board:
         self.alerts: deque[bytes] = deque(maxlen=RECENT)
         self.rejects: deque[bytes] = deque(maxlen=RECENT)
         self.homes: dict[str, int] = {}  # every experiment's partition
+        self.incidents: dict[str, OpenIncidents] = {}  # of the experiments that have any
         self._allocations: dict[str, bytes | Chooser] = {}
         self._pages: dict[str, bytes] = {}
 
@@ -41,15 +44,12 @@ class Board:
         return found
 
     def put_page(self, key: str, page: bytes | None, home: int) -> None:
-        if page is None:
-            self._pages.pop(key, None)
-        else:
-            self._pages[key] = page
+        if key.startswith(INCIDENTS):
+            _put(self.incidents, key.removeprefix(INCIDENTS), page and _decode_incidents(page))
+            return
+        _put(self._pages, key, page)
         if key.startswith("0/"):
-            if page is None:
-                self.homes.pop(key[2:], None)
-            else:
-                self.homes[key[2:]] = home
+            _put(self.homes, key[2:], None if page is None else home)
 
     def status(self, name: str) -> Status | None:
         """Safe to call from another thread."""
@@ -101,5 +101,14 @@ class Board:
             "measures_lift": status.measures_lift,
             "lift": status.lift,
             "outcomes": status.outcomes,
+            "sampled_at": {a.name: a.sampled_at for a in status.arms if a.sampled_at is not None},
             "failure": status.failure,
         }
+
+
+def _put(values: dict[str, Any], key: str, value: Any) -> None:
+    """None removes the key."""
+    if value is None:
+        values.pop(key, None)
+    else:
+        values[key] = value

@@ -11,6 +11,9 @@ from msgspec.structs import replace
 from ..engine.engine import Engine
 from ..engine.status import Counts, Status
 from ..engine.timeline import CHARTED_ARMS
+from .open_incidents import open_incidents
+
+INCIDENTS = "incidents/"
 
 _PAGE_ARMS = 100  # an event rewrites the first page, and its own arm's
 _REFRESH_SECONDS = 3600.0  # `detectable` and `delays` drift for all arms when one has an event
@@ -28,6 +31,7 @@ _essentials = attrgetter(
     "effects",
     "breached",
     "is_imbalanced",
+    "sampled_at",
 )
 
 
@@ -53,6 +57,14 @@ class Reporter:
             yield from self._timeline(name)
             yield from self._history(name)
             yield from self._status(name)
+
+    def report_incidents(self) -> Iterator[tuple[str, bytes | None]]:
+        """These go with every commit, since someone may have to be paged."""
+        news, self._engine.incident_news = self._engine.incident_news, set()
+        for name in news:
+            experiment = self._engine.experiments.get(name)
+            found = experiment and open_incidents(experiment.learner.alerts.log)
+            yield INCIDENTS + name, msgpack.encode(found) if found else None
 
     def _status(self, name: str) -> Iterator[tuple[str, bytes | None]]:
         """Only the pages that have changed. Page 0 says how many there are, and so is last."""

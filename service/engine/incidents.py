@@ -1,0 +1,130 @@
+"""An experiment's alerts, each with what became of it."""
+
+import math
+from collections import deque
+from typing import Literal
+
+from msgspec import Struct
+
+from .. import limits
+from .records import Alert, Resolved, Verdict
+
+# A named detector never says that a change is over, so its alert is open for this long.
+_LAPSE_SECONDS = 900.0
+_RESET_NAMES = 20_000  # in the ended alerts together; one alert can list 1,000 arms
+
+Severity = Literal["warning", "critical"]
+
+
+class Incident(Struct, array_like=True, gc=False):
+    alert: Alert
+    severity: Severity
+    is_held: bool  # it was found in a backfill that is still running, so it may be long over
+    lapses_at: float | None  # by the driver's clock; 0 until a tick, and None if it gets resolved
+    verdicts: list[Verdict] = []
+    resolved: Resolved | None = None
+
+    @property
+    def verdict(self) -> str | None:
+        return self.verdicts[-1].verdict if self.verdicts else None
+
+
+class StoredIncidents(Struct, array_like=True, gc=False):
+    open: list[Incident] = []
+    ended: list[Incident] = []
+    is_backfilling: bool = False
+
+
+class IncidentLog:
+    """Holds all that are open, and the latest that have ended."""
+
+    __slots__ = (
+        "_by_id",
+        "_ended",
+        "_lapsing",
+        "_reset_names",
+        "has_news",
+        "is_backfilling",
+        "open",
+        "welcomes_rises",
+    )
+
+    def __init__(self, stored: StoredIncidents) -> None:
+        self.open = {each.alert.id: each for each in stored.open}  # oldest first
+        self.has_news = bool(self.open)  # of the open ones; the engine clears this
+        self.is_backfilling = stored.is_backfilling
+        self.welcomes_rises = False  # as of a bandit's rewards
+        self._ended = deque(stored.ended) if stored.ended else None  # an empty one takes 600 bytes
+        self._by_id = {each.alert.id: each for each in stored.ended} | self.open
+        self._lapsing = {e.alert.arm: e for e in stored.open if e.lapses_at is not None}
+        self._reset_names = sum(len(each.alert.reset) for each in stored.ended)
+
+    def store(self) -> StoredIncidents:
+        ended = list(self._ended or ())
+        return StoredIncidents(list(self.open.values()), ended, self.is_backfilling)
+
+    def all(self) -> list[Incident]:
+        """In the order of their alerts."""
+        return sorted(self._by_id.values(), key=lambda each: (len(each.alert.id), each.alert.id))
+
+    def get(self, alert: str) -> Incident | None:
+        return self._by_id.get(alert)
+
+    def begin(self, alert: Alert, gets_resolved: bool) -> None:
+        lapses_at = None if gets_resolved else 0.0
+        incident = Incident(alert, self._severity(alert), self.is_backfilling, lapses_at)
+        if not gets_resolved:
+            if earlier := self._lapsing.get(alert.arm):
+                self._end(earlier)
+            self._lapsing[alert.arm] = incident
+        self.open[alert.id] = self._by_id[alert.id] = incident
+        self.has_news = True
+
+    def note_verdict(self, verdict: Verdict) -> None:
+        if incident := self._by_id.get(verdict.alert):
+            incident.verdicts.append(verdict)
+            self.has_news |= verdict.alert in self.open
+            if verdict.verdict == "refuted" and incident is self._lapsing.get(incident.alert.arm):
+                self._end(incident)
+
+    def note_resolved(self, resolved: Resolved) -> None:
+        if incident := self.open.get(resolved.alert):
+            incident.resolved = resolved
+            self._end(incident)
+
+    def end_backfill(self, ts: float) -> None:
+        """What is still open at this event time is going on now."""
+        self.is_backfilling = False
+        for incident in [each for each in self.open.values() if each.is_held]:
+            incident.is_held, self.has_news = False, True
+            if incident.lapses_at is not None and incident.alert.ts + _LAPSE_SECONDS < ts:
+                self._end(incident)
+
+    @property
+    def deadline(self) -> float:
+        """The time by the driver's clock from which `lapse` has something to do."""
+        if not (lapsing := self._lapsing.values()):
+            return math.inf
+        return min(next(iter(lapsing)).lapses_at or 0, next(reversed(lapsing)).lapses_at or 0)
+
+    def lapse(self, now: float) -> None:
+        for incident in list(self._lapsing.values()) if now >= self.deadline else ():
+            incident.lapses_at = incident.lapses_at or now + _LAPSE_SECONDS
+            if incident.lapses_at <= now:
+                self._end(incident)
+
+    def _severity(self, alert: Alert) -> Severity:
+        is_welcome = self.welcomes_rises and (alert.kind, alert.direction) == ("level", "up")
+        is_grave = alert.kind == "guardrail" or (alert.scope == "all" and not is_welcome)
+        return "critical" if is_grave else "warning"
+
+    def _end(self, incident: Incident) -> None:
+        del self.open[incident.alert.id]
+        if incident.lapses_at is not None:
+            del self._lapsing[incident.alert.arm]
+        ended = self._ended = self._ended or deque()
+        ended.append(incident)
+        self._reset_names += len(incident.alert.reset)
+        while len(ended) > limits.ENDED_INCIDENTS or self._reset_names > _RESET_NAMES:
+            self._reset_names -= len(self._by_id.pop(ended.popleft().alert.id).alert.reset)
+        self.has_news = True
