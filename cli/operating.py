@@ -24,10 +24,10 @@ def apply(
 ) -> None:
     """Make the experiments of a config file exactly as it says, and show what that changes."""
     from ..service.config import read_config
+    from ..service.console.changes import describe_changes
     from ..service.engine.definition import define
     from ..service.engine.edits import changes_between
     from .output import printable
-    from .showing import describe_changes
 
     definitions, service = read_config(file), Remote(url, token)
     for name, definition in definitions.items():

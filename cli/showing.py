@@ -3,8 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from msgspec import json
-
+from ..service.console.changes import describe_entry
 from .output import print_table, printable
 
 View = dict[str, Any]  # as the HTTP API gives it
@@ -16,7 +15,7 @@ def print_experiment(view: View) -> None:
             arm,
             f"{totals['trials']:,}",
             f"{totals['reward']:,.10g}",
-            *_estimates(view["estimates"].get(arm), arm in view["paused"]),
+            *_estimates(view, arm),
         ]
         for arm, totals in view["arms"].items()
     )
@@ -50,24 +49,12 @@ def print_history(entries: list[dict[str, Any]]) -> None:
     rows = (
         [
             _time(entry["ts"]),
-            "; ".join(describe_changes(entry["changes"]))
-            or " ".join(filter(None, (entry["type"], entry["arm"]))),
+            describe_entry(entry),
             *(entry[key] or "-" for key in ("source", "by", "note")),
         ]
         for entry in entries
     )
     print_table(("time", "change", "source", "by", "note"), rows, names=5)
-
-
-def describe_changes(changes: dict[str, Any]) -> list[str]:
-    lines = []
-    for key, sides in changes.items():
-        if "to" in sides:
-            before, after = (json.encode(sides[side]).decode() for side in ("from", "to"))
-            lines.append(f"{key}: {before} → {after}")
-        else:
-            lines += [f"arms {side}: {', '.join(arms)}" for side, arms in sides.items() if arms]
-    return lines
 
 
 def trials_of(view: View) -> int:
@@ -131,12 +118,13 @@ def _print_so_far(view: View) -> None:
     print_table(("arm", "trials", "reward", "half of it within", "90%", "99%"), rows)
 
 
-def _estimates(arm: dict[str, Any] | None, is_paused: bool) -> list[str]:
-    if arm is None:
+def _estimates(view: View, name: str) -> list[str]:
+    if (arm := view["estimates"].get(name)) is None:
         return ["-", "retired", "-"]
+    share = "-" if arm["weight"] is None else f"{view['shares'].get(name, 0):.1%}"
     return [
         "-" if arm["rate"] is None else f"{arm['rate']:.4g}",
-        "paused" if is_paused else "-" if arm["weight"] is None else f"{arm['weight']:.1%}",
+        "paused" if name in view["paused"] else share,
         _time(arm["changed_at"]) if arm["changed_at"] else "-",
     ]
 

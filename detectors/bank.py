@@ -4,6 +4,7 @@ Each kind has records of its own. A bank holds them as bytes, and its kernels re
 kind's own. So the kernels that use a bank are compiled once, and not once for each kind.
 """
 
+import math
 from collections.abc import Callable
 from math import prod
 from typing import Any, NamedTuple
@@ -126,6 +127,13 @@ def restart(bank: Bank, stream: int, threshold_offset: float) -> None:
     for byte in range(_KEPT_AT_RESTART, bank.states.shape[1]):
         bank.states[stream, byte] = 0
     state.threshold_offset = threshold_offset
+
+
+@inlined
+def mean(bank: Bank, stream: int) -> float:
+    """For each unit of exposure since the restart. NaN if there was none."""
+    state = _read_state(bank.states[stream])
+    return state.total / state.n if state.n else math.nan
 
 
 @inlined

@@ -15,7 +15,7 @@ from .jit import JIT_IS_OFF
 
 T = TypeVar("T")
 
-_WORDS = 280  # of memory for one tuple; an array takes 5, and 2 for each dimension
+_WORDS = 304  # of memory for one tuple; an array takes 5, and 2 for each dimension
 
 
 class Pinned(int, Generic[T]):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
 from ..detectors import BGLR, Detector, bank
@@ -37,6 +38,7 @@ _VERDICT_BY_ENDING = {"recovered": "confirmed", "refuted": "refuted"}
 
 _reset, _withdraw = Direct(step.reset), Direct(auto_step.withdraw)
 _idle_timeout, _note_alarm = Direct(attribution.idle_timeout), Direct(attribution.note_alarm)
+_fill_noise = Direct(step.fill_noise)
 _weigh, _find_silences = Direct(attribution.weigh), Direct(silence.find_in)
 
 
@@ -169,6 +171,16 @@ class Monitor:
     def recent_sums(self) -> tuple[Any, Any]:
         """Each stream's trials and total since its last change."""
         return self.tables.streams["trials"].copy(), self.tables.streams["total"].copy()
+
+    def noise(self, stream: int, means: Any, trials: Any) -> Any:
+        """The standard deviation of a mean over each number of trials. NaN where unknown."""
+        noise = np.empty(len(means))
+        _fill_noise.run(self.tables, stream, np.array(means, float), np.array(trials, float), noise)
+        return noise
+
+    def has_rates(self, stream: int) -> bool:
+        """Whether the stream's values are successes among its trials."""
+        return self._family(stream) is BERNOULLI
 
     def last_alarm(self, stream: int) -> Detection:
         return Detection(*self.tables.streams["last_alarm"][stream].item())

@@ -241,6 +241,29 @@ def mean(monitor: MonitorTables, stream: int) -> float:
 
 
 @inlined
+def expected_mean(monitor: MonitorTables, stream: int, factor: float) -> float:
+    """What was normal for the observation just taken, whose trials each counted for `factor`. NaN
+    while that is not known."""
+    if is_auto(monitor):
+        return level.expected_mean(monitor.auto.states[stream])
+    own = bank.mean(monitor.detectors, stream)
+    return factor * (monitor.streams[stream].last_alarm.before if math.isnan(own) else own)
+
+
+@kernel
+def fill_noise(monitor: MonitorTables, stream: int, means: Any, trials: Any, noise: Any) -> None:
+    """The standard deviation of a mean over each number of trials, by what is known of the stream
+    now. NaN if a detector keeps no such figure."""
+    for index in range(len(means)):
+        if is_auto(monitor):
+            variance = level.variance(stream_of(monitor.auto, stream), means[index], trials[index])
+        else:
+            variance = bank.variance(bank.family(monitor.detectors), means[index]) / trials[index]
+            variance *= bank.dispersion(monitor.detectors, stream)
+        noise[index] = math.sqrt(variance) if variance >= 0 else math.nan
+
+
+@inlined
 def changed_at(monitor: MonitorTables, stream: int) -> float:
     """The estimated time of the last change that was alerted. NaN if none was."""
     return monitor.streams[stream].changed_at or math.nan

@@ -2,16 +2,19 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..client.allocation import Choice
+from .console.queries import Query
 from .engine.definition import Definition
 from .engine.records import Reject
 from .errors import Unavailable
 from .status.board import Board
 from .status.metrics import Metrics
+
+_ANSWER_SECONDS = 4.0
 
 
 @dataclass(slots=True)
@@ -63,6 +66,25 @@ class Backend(ABC):
     @abstractmethod
     def outcomes(self, name: str) -> AsyncIterator[list[bytes]]:
         """The experiment's records that are still kept, oldest first."""
+
+    @abstractmethod
+    def home_of(self, name: str) -> int:
+        """The partition in which such an experiment would run."""
+
+    @abstractmethod
+    async def experiments(self) -> Collection[str]:
+        """The names of all, at no more cost than that."""
+
+    @abstractmethod
+    async def _answer(self, home: int, query: Query) -> bytes: ...
+
+    async def ask(self, home: int, query: Query) -> bytes:
+        """From that partition's committed state. Raises `Unavailable` if it gives no answer."""
+        try:
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                return await self._answer(home, query)
+        except TimeoutError:
+            raise Unavailable("the experiment's worker is busy, restoring or absent") from None
 
     async def refresh(self, names: Iterable[str] | None = None) -> None:  # noqa: B027
         """Bring the board up to date, if it is not kept so anyway."""

@@ -22,6 +22,7 @@ from ...service.join.maturity.maturity import NO_MATURITY, Maturity
 from ...service.join.windows import JoinTables
 from ...service.results.comparison import NO_COMPARISON
 from ...service.results.totals import Totals
+from ...service.timeline.timeline import NO_TIMELINE
 from . import counts_thompson, requests
 from .counts_thompson import Counts
 from .requests import NONE, Rules, Step
@@ -81,7 +82,7 @@ def _parts(tables: bandit.Bandit, arms: int, window: float) -> Pinned[Parts]:
     totals.grow(arms)
     maturity.grow(arms)
     terms = Terms.of(_ZERO_TO_ONE, _ZERO_TO_ONE, _ZERO_TO_ONE, window)
-    own = (table(Traffic, 1), totals.table, NO_COMPARISON, NO_COMPARISON)
+    own = (table(Traffic, 1), totals.table, NO_COMPARISON, NO_COMPARISON, NO_TIMELINE)
     parts = Parts(terms, *own, maturity.tables if window else NO_MATURITY, tables)
     return Pinned.of(parts, counting.pin)
 
@@ -199,7 +200,6 @@ def _act(
 @kernel
 def _follow_up(run: Run, pinned: Pinned[Parts], actions: int) -> None:
     parts = unpin(pinned)
-    parts.traffic[0].next_sample = math.inf
     for stream in range(monitor.count_streams(parts.bandit.monitor)):
         if actions & counting.NEW_CUTOFF:
             monitor.reset(parts.bandit.monitor, stream)

@@ -21,6 +21,7 @@ _PEAK_BINS = 8.0  # the least width of a peak
 _CALM_DAYS = 10.0  # the memory for peaks of a stream that is not bursty
 _ABOVE_USUAL, _ABOVE_RECORD = 1.05, 1.1
 _RECORD_SQUARE, _RECORD_BINS = 24.0, 32.0
+_KNOWN_BINS = 6  # from which the level is worth showing
 
 
 class Finding(NamedTuple):
@@ -155,6 +156,25 @@ def detectable_shift(stream: Stream) -> float:
     )
     variance = noise.sampling(state, level) / noise.size_of(day) + noise.wander(stream, day.bins)[0]
     return level * math.sqrt(2 * threshold(stream, day) * variance)
+
+
+@inlined
+def expected_mean(state: StreamState) -> float:
+    """At the latest observation, in the stream's own units. NaN while too little is known."""
+    now = state.now
+    if not (now.normal_exposure > 0 and now.bins >= _KNOWN_BINS):
+        return math.nan
+    return values.in_own_units(state.values, state.factor * now.normal_total / now.normal_exposure)
+
+
+@inlined
+def variance(stream: Stream, mean: float, trials: float) -> float:
+    """Of the mean of this many trials, where `mean` is expected. Both are in its own units."""
+    state, counted = stream.state, values.counted(stream.state.values, mean, 1.0)
+    if not (counted > 0 and state.now.trials > 0):
+        return 0.0
+    bins = max(1.0, trials * state.now.bins / state.now.trials)
+    return counted**2 * (noise.sampling(state, counted) / trials + noise.wander(stream, bins)[0])
 
 
 @kernel

@@ -11,6 +11,8 @@ from msgspec import json
 
 from ...client.allocation import Allocation, Choice
 from ..backend import Backend, Submission, settle
+from ..console.answers import answer
+from ..console.queries import Query
 from ..engine.config_files import Origin
 from ..engine.definition import Definition
 from ..engine.records import TICK_SECONDS, Batch, Deleted, Outcome, Output, Reject, is_alert
@@ -83,6 +85,20 @@ class EmbeddedServer(Backend):
                 for key, page in await asyncio.to_thread(list, self._reporter.report(due)):
                     self.board.put_page(key, page, 0)
                 log_failures(self._journal.engine)
+
+    def home_of(self, name: str) -> int:
+        return 0
+
+    async def experiments(self) -> list[str]:
+        async with self._committed:
+            return list(self._journal.engine.experiments)
+
+    async def _answer(self, home: int, query: Query) -> bytes:
+        return await asyncio.shield(self._read(query))  # a thread cannot be cancelled
+
+    async def _read(self, query: Query) -> bytes:
+        async with self._committed:
+            return await asyncio.to_thread(answer, self._journal.engine, query)
 
     async def outcomes(self, name: str) -> AsyncIterator[list[bytes]]:
         async with self._committed:

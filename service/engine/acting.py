@@ -38,9 +38,6 @@ def act(
     if actions & counting.NEW_CUTOFF:
         conclude(learner)
         learner.restart_monitor(ts)
-    if actions & counting.SAMPLE:
-        learner.timeline.sample(ts, learner.totals)
-        learner.traffic["next_sample"] = learner.traffic["trials"] + learner.timeline.step
     if actions != counting.ALARM:
         learner.deferred += 1
         if not learner.policy or learner.deferred >= len(learner.arms.names) // _ARMS_PER_CALL:
@@ -92,6 +89,7 @@ def _publish_changes(
             _publish_change(learner, change, follows_up=change.stream != ended)
     if ended is not None:
         ending = monitor.take_ending(ended)
+        learner.timeline.pin(learner.latest_ts)
         if alerts.end_incident(ending, ts) and ending.how == "recovered":
             learner.truths.score_recovery(ended, ts)
     may_wait = ended is None or scope or monitor.is_reversed(ended)
@@ -102,6 +100,7 @@ def _publish_changes(
 def _publish_change(learner: Learner, change: Change, follows_up: bool = True) -> None:
     alerts, ts, reset = learner.alerts, change.ts + learner.wait, _reset_by(learner, change)
     learner.write_off_pending(reset)
+    learner.timeline.pin(change.alarm.change_ts)
     arm, *names = (learner.arms.names[slot] or "" for slot in (change.stream, *reset))
     alerts.publish_change(change, arm, _scale_of(learner, change.stream), ts, names)
     learner.counts.add("streams", len(learner.arms.slots) if change.shared else len(reset) or 1)

@@ -17,14 +17,16 @@ from ..results import step as comparison
 from ..results import totals
 from ..results.state import FIRST_SPLIT, HOLDOUT, POLICY, Assignment, ComparisonTables
 from ..results.totals import Total
+from ..timeline import step as timeline
+from ..timeline.step import TimelineTables
 from .definition import Range
 
 # The kernels return the actions that Python must take, as a sum of these flags.
 NOTHING = 0
 SCOPE = 3  # these two bits hold the scope of an attribution that has closed
-VERDICT, ALARM, SAMPLE, NEW_WEIGHTS, NEW_CUTOFF, ONLY_CLICKS, REPEAT = (4 << n for n in range(7))
-ROOM = 512  # a comparison's tables are full
-NEWS = 1024  # the monitor's news is multiplied by this
+VERDICT, ALARM, NEW_WEIGHTS, NEW_CUTOFF, ONLY_CLICKS, REPEAT = (4 << n for n in range(6))
+ROOM = 256  # the tables of a comparison or of the timeline are full
+NEWS = 512  # the monitor's news is multiplied by this
 
 _POINTS = 12  # at which the daily cycle is read for a cohort
 
@@ -53,7 +55,6 @@ class Traffic(Record):
     served: float  # choices and exposures
     trials: float
     ts: float  # of the latest trial that the monitor has had
-    next_sample: float  # `trials` at which the timeline takes one
 
 
 class Parts(NamedTuple):
@@ -62,6 +63,7 @@ class Parts(NamedTuple):
     totals: Table[Total]
     results: ComparisonTables  # of the main metric
     lift: ComparisonTables
+    timeline: TimelineTables
     maturity: MaturityTables
     bandit: Bandit
 
@@ -88,9 +90,9 @@ def count(
         parts.traffic[0].ts = ts
         is_live = monitor.is_live(parts.bandit.monitor, arm)
         return NEWS * monitor.hear(parts.bandit.monitor, arm, ts) if is_live else NOTHING
-    room = tally(parts, Assignment(0, arm, unit, design), reward, trials, ts, holdout, True)
+    tally(parts, Assignment(0, arm, unit, design), reward, trials, ts, holdout, True)
     actions = learn(pinned, arm, reward, reward, trials, ts, True, True)
-    return room | (actions if actions & ~ALARM else actions | routine_actions(parts))
+    return room_needed(parts) | (actions if actions & ~ALARM else actions | periodic_actions(parts))
 
 
 @inlined
@@ -102,7 +104,7 @@ def tally(
     ts: float,
     holdout: bool,
     current: bool,
-) -> int:
+) -> None:
     """Add final trials to the totals and the lift, and to the results if they are `current`."""
     traffic, scaled = parts.traffic[0], rescale(parts.terms, reward, trials)[1]
     traffic.trials += trials
@@ -113,7 +115,6 @@ def tally(
         comparison.add_trials(parts.results, trial, ts, trials, reward, squares)
     if comparison.exists(parts.lift):
         comparison.add_trials(parts.lift, in_lift(trial, holdout), ts, trials, reward, squares)
-    return room_needed(parts)
 
 
 @inlined
@@ -123,7 +124,8 @@ def in_lift(trial: Assignment, holdout: bool) -> Assignment:
 
 @inlined
 def room_needed(parts: Parts) -> int:
-    return ROOM if comparison.is_full(parts.results) or comparison.is_full(parts.lift) else NOTHING
+    is_full = comparison.is_full(parts.results) or comparison.is_full(parts.lift)
+    return ROOM if is_full or timeline.needs_room(parts.timeline) else NOTHING
 
 
 @inlined
@@ -147,19 +149,34 @@ def learn(
     teach: bool,
 ) -> int:
     """Pass on trials that are `current`. The monitor gets the reward `seen`. The policy gets
-    `reward` if it is to be taught them."""
+    `reward` if it is to be taught them. The timeline gets all."""
     parts = unpin(pinned)
     parts.traffic[0].ts = ts
     if not (current and monitor.is_live(parts.bandit.monitor, arm)):
         if policy.exists(parts.bandit.policy):
             policy.settle(parts.bandit.policy, arm, trials)
+        chart(parts, arm, ts, trials, reward, math.nan)
         return NOTHING
-    seen, scaled = rescale(parts.terms, seen, trials)[0], rescale(parts.terms, reward, trials)[1]
-    report = bandit.learn_scaled(parts.bandit, arm, seen, scaled, trials, ts, teach)
+    monitored, scaled = (
+        rescale(parts.terms, seen, trials)[0],
+        rescale(parts.terms, reward, trials)[1],
+    )
+    report = bandit.learn_scaled(parts.bandit, arm, monitored, scaled, trials, ts, teach)
+    normal = monitor.expected_mean(parts.bandit.monitor, arm, report.exposure / trials)
+    if parts.terms.monitor_is_scaled:
+        normal = parts.terms.origin + parts.terms.span * normal
+    chart(parts, arm, ts, trials, reward, normal * trials + reward - seen)
     if report.new_baseline:
         _reweigh_cohorts(parts)
     actions = report.scope | VERDICT * report.retest_ended | NEWS * report.news
     return actions | ALARM * report.alarmed
+
+
+@inlined
+def chart(parts: Parts, arm: int, ts: float, trials: float, reward: float, expected: float) -> None:
+    """Reward that is too slow for the monitor to see counts as expected."""
+    if timeline.exists(parts.timeline):
+        timeline.add(parts.timeline, arm, ts, trials, reward, expected)
 
 
 @kernel
@@ -181,13 +198,6 @@ def rescale(terms: Terms, reward: float, trials: float) -> tuple[float, float]:
     most = (terms.highest - terms.origin) / terms.span * trials  # rounding must not pass it
     scaled = min(most, (clipped - terms.origin * trials) / terms.span)
     return scaled if terms.monitor_is_scaled else clipped, scaled
-
-
-@inlined
-def routine_actions(parts: Parts) -> int:
-    """After `tally`."""
-    is_due = parts.traffic[0].trials >= parts.traffic[0].next_sample
-    return SAMPLE if is_due else periodic_actions(parts)
 
 
 @inlined

@@ -101,13 +101,15 @@ class Engine:
                 differing.setdefault(name, "")
         return self._take_output(), differing
 
-    def status(self, name: str) -> Status | None:
+    def status(self, name: str, slots: list[int] | None = None) -> Status | None:
+        """With `slots`, it lists only those arms."""
         experiment = self.experiments.get(name)
         try:
-            return describe(experiment) if experiment else None
+            return describe(experiment, None, slots) if experiment else None
         except Exception as error:  # looking at an experiment changes nothing, so it runs on
             self.failures.append((name, error))
-            return describe(self.experiments[name], f"its status cannot be computed: {error!r}")
+            failure = f"its status cannot be computed: {error!r}"
+            return describe(self.experiments[name], failure, slots)
 
     def allocations(self) -> list[Allocation]:
         choosers = (

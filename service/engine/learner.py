@@ -20,6 +20,7 @@ from ..join.join import Join
 from ..join.maturity.maturity import NO_MATURITY, Maturity, StoredMaturity
 from ..results.results import ReadSegment, Results, StoredResults
 from ..results.totals import Totals
+from ..timeline.timeline import StoredTimeline, Timeline
 from . import comparing, counting, pausing, planning, windowed
 from .alerting import Alerts, Subject
 from .allocating import Allocations, salt
@@ -32,7 +33,6 @@ from .outcomes import Outcomes, OutcomeState
 from .records import Output
 from .reviews import Review
 from .status import Counts
-from .timeline import Timeline
 from .truth import TruthScores
 
 _pin, _allocate = Direct(counting.pin), Direct(planning.allocate)
@@ -54,7 +54,7 @@ class StoredLearner(Struct):
     policy: StoredPolicy | None = None
     maturity: StoredMaturity | None = None
     counts: Counts | None = None
-    timeline: Timeline | None = None
+    timeline: StoredTimeline | None = None
     allocation: Allocation | None = None
     version: int = 0
     alerts: int = 0
@@ -109,11 +109,12 @@ class Learner:
         self.definition = definition = pausing.in_force(definition, stored.paused)
         self.algorithms = algorithms = definition.algorithms
         self.arms = Arms(stored.names, stored.retired, stored.paused)
-        self.counts, self.timeline = stored.counts or Counts(), stored.timeline or Timeline()
+        self.counts = stored.counts or Counts()
         self.traffic = (
             storage.load(Traffic, stored.traffic) if stored.traffic else table(Traffic, 1)
         )
         self.totals, self.results = Totals(stored.totals), Results()
+        self.timeline = Timeline(stored.timeline, len(self.totals))
         if stored.results and read:
             self.results.load(stored.results, read)
         self.truths = TruthScores(self.counts, stored.truths)
@@ -157,7 +158,7 @@ class Learner:
             policy=self.policy.store() if self.policy else None,
             maturity=self.maturity.store() if self.maturity else None,
             counts=self.counts,
-            timeline=self.timeline,
+            timeline=self.timeline.store(),
             allocation=self.allocations.latest,
             version=self.allocations.version,
             alerts=self.alerts.number,
@@ -170,7 +171,7 @@ class Learner:
 
     @property
     def nbytes(self) -> int:
-        parts = (self.monitor, self.policy, self.maturity, self.results)
+        parts = (self.monitor, self.policy, self.maturity, self.results, self.timeline)
         return sum(part.nbytes for part in parts if part)
 
     def define(self, declared: Definition, paused: list[str], ts: float, join: Join | None) -> None:
@@ -245,7 +246,8 @@ class Learner:
         self._gather_parts()
 
     def make_room(self, join: Join | None) -> None:
-        """When a kernel has filled a comparison's tables."""
+        """When a kernel has filled a comparison's tables, or the timeline's."""
+        self.timeline.grow(len(self.totals))
         self.results.make_room(join.oldest_correctable if join else 0)
         self._gather_parts()
 
@@ -375,8 +377,9 @@ class Learner:
         self.maturity = Maturity(stored)
         self.maturity.grow(len(self.totals))
 
-    def _parts_with_rows(self) -> list[Totals | TruthScores | Monitor | Recommender | Maturity]:
-        own = [self.totals, self.truths, *self._learning_parts()]
+    def _parts_with_rows(self) -> list[Any]:
+        """Each has a row for each arm, and can `grow` and `clear` them."""
+        own = [self.totals, self.truths, self.timeline, *self._learning_parts()]
         return [*own, self.maturity] if self.maturity else own
 
     def _learning_parts(self) -> list[Monitor | Recommender]:
@@ -387,8 +390,8 @@ class Learner:
         terms = Terms.of(*self.algorithms.ranges, self.window)
         self.bandit = bandit.tables_of(self.monitor, self.policy)
         maturity = self.maturity.tables if self.maturity else NO_MATURITY
-        tables = (self.traffic, self.totals.table, *self.results.tables, maturity, self.bandit)
-        self.parts = Pinned.of(Parts(terms, *tables), _pin.run)
+        sums = (self.traffic, self.totals.table, *self.results.tables, self.timeline.tables)
+        self.parts = Pinned.of(Parts(terms, *sums, maturity, self.bandit), _pin.run)
 
     def write_off_pending(self, slots: list[int]) -> None:
         """Without a window, rewards that never came would stay pending."""

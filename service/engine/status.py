@@ -101,6 +101,12 @@ class Status(Struct, gc=False):
             effects[metric] = effect_of(Estimate(*row), is_higher, max(changes, default=None))
         return effects
 
+    def shares(self) -> dict[str, float]:
+        """Of the traffic, for each arm that is served. The holdout is split evenly among those."""
+        weights = {arm.name: arm.weight for arm in self.arms if arm.live and arm.weight > 0}
+        holdout = self.definition["holdout"]
+        return {arm: (1 - holdout) * w + holdout / len(weights) for arm, w in weights.items()}
+
     def findings(self) -> list[dict[str, str | None]]:
         """The guardrail and imbalance alerts that are open."""
         found = [("guardrail", arm.name, metric) for arm in self.arms for metric in arm.breached]

@@ -28,3 +28,4 @@ def warm_up() -> None:
     engine.process(Tick(0.0))
     engine.finish()
     engine.status("warm-up")
+    engine.experiments["warm-up"].learner.monitor.noise(0, [], [])

@@ -76,6 +76,11 @@ def count_reward(
     monitored_before, scaled_before = rescale(terms, before, 1.0)
     monitored, scaled = rescale(terms, reward, 1.0)
     room = _correct(parts, gain.trial, reward) if outcome == windows.CORRECTS else NOTHING
+    is_timely = gain.delay <= maturity.cutoff(parts.maturity, terms.window)
+    if gain.observed_since >= 0:
+        slow = 0.0 if is_timely else reward - before
+        counting.chart(parts, arm, gain.trial.ts, 0.0, reward - before, slow)
+        room |= counting.room_needed(parts)
     if not gain.trial.current:
         return outcome, room, arm, 0.0, 0.0
     served = _served_at(gain.trial.ts, gain.served, terms.window)
@@ -94,7 +99,7 @@ def count_reward(
     if gain.observed_since >= 0:
         missed = monitored - monitored_before
         position = monitor.correct(parts.bandit.monitor, arm, missed, gain.observed_since)
-        missed *= gain.delay <= maturity.cutoff(parts.maturity, terms.window)
+        missed *= is_timely
     return outcome, room | counting.periodic_actions(parts), arm, missed, position
 
 
@@ -146,17 +151,17 @@ def _observe(pinned: Pinned[Parts], join: JoinTables, trial: Trial) -> int:
     if seen != trial.reward and trial.current:
         unseen = rescale(parts.terms, trial.reward, 1.0)[0] - rescale(parts.terms, seen, 1.0)[0]
         monitor.correct(parts.bandit.monitor, arm, unseen, 0.0)
-    return actions or counting.periodic_actions(parts)
+    return counting.room_needed(parts) | (actions or counting.periodic_actions(parts))
 
 
 @inlined
 def _close(parts: Parts, trial: Trial) -> int:
-    room = counting.tally(
+    counting.tally(
         parts, _assignment(trial), trial.reward, 1.0, trial.ts, trial.holdout, trial.current
     )
     if maturity.oldest_is_before(parts.maturity, trial.number + 1):
         _teach_cohorts(parts, trial.number + 1)
-    return room | counting.routine_actions(parts)
+    return counting.room_needed(parts) | counting.periodic_actions(parts)
 
 
 @inlined

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ..engine.config_files import Origin
 from ..engine.definition import Definition
@@ -11,6 +12,8 @@ from ..status.metrics import Metrics
 from .connection import Connector
 from .progress import GroupProgress
 from .topics import Topics
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,6 @@ class Context:
     has_started: Callable[[int], bool]  # whether a home had ever committed, by the status topic
     engines: Executor
 
-    async def run_engine(self, work: Callable[..., None], *arguments: object) -> None:
+    async def run_engine(self, work: Callable[..., T], *arguments: object) -> T:
         """Off the event loop, so that no input can keep the worker from its heartbeats."""
-        await asyncio.get_running_loop().run_in_executor(self.engines, work, *arguments)
+        return await asyncio.get_running_loop().run_in_executor(self.engines, work, *arguments)

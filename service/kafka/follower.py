@@ -10,6 +10,7 @@ from ..status.board import RECENT, Board
 from .connection import DEADLINE, Connector, close, explain
 from .fetching import fetch, fetch_up_to
 from .receipts import RECEIPT_KEY, Receipts
+from .relay import ANSWER_KEY, QUESTION_KEY, Relay
 from .tasks import failure_of
 from .topics import Topics
 
@@ -21,11 +22,11 @@ log = logging.getLogger(__name__)
 
 class Follower:
     def __init__(
-        self, connector: Connector, topics: Topics, board: Board, receipts: Receipts
+        self, connector: Connector, topics: Topics, board: Board, receipts: Receipts, relay: Relay
     ) -> None:
         self.homes: int | None = None  # as the first worker ever wrote it down
         self.started: set[int] = set()  # the homes that have ever committed
-        self._topics, self._board, self._receipts = topics, board, receipts
+        self._topics, self._board, self._receipts, self._relay = topics, board, receipts, relay
         self._consumer = connector.consumer(auto_offset_reset="earliest", fetch_max_wait_ms=3000)
 
     async def catch_up(self) -> None:
@@ -72,6 +73,8 @@ class Follower:
                 board.put_allocation(record.key.decode(), record.value)
             elif record.key == RECEIPT_KEY.encode():
                 self._receipts.put(record.value)
+            elif record.key in (QUESTION_KEY, ANSWER_KEY):
+                self._relay.put(partition.partition, record.key, record.value)
             elif record.key == HOMES_KEY:
                 self.homes = self.homes or int(record.value)
             elif record.key == STARTED_KEY.encode():

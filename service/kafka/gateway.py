@@ -1,21 +1,18 @@
 """Puts the events that come by HTTP into the input topic."""
 
-import asyncio
 import logging
-import time
 from collections import defaultdict
 from itertools import count
 
-from aiokafka import AIOKafkaProducer
 from msgspec import json
 
 from ..backend import Submission, settle
 from ..engine.events import Operation, Unreadable, decode_all
 from ..engine.records import Reject
 from ..status.metrics import Metrics
-from .connection import DEADLINE, RECYCLE_AFTER, Connector, Message, close, explain, send_all
+from .connection import Message, explain
 from .receipts import Receipts
-from .tasks import failure_of, run_all
+from .sender import Sender
 from .topics import Topics
 
 log = logging.getLogger(__name__)
@@ -23,11 +20,10 @@ log = logging.getLogger(__name__)
 
 class Gateway:
     def __init__(
-        self, connector: Connector, topics: Topics, metrics: Metrics, receipts: Receipts
+        self, sender: Sender, topics: Topics, metrics: Metrics, receipts: Receipts
     ) -> None:
-        self._connector, self._topics, self._metrics = connector, topics, metrics
-        self._producer: AIOKafkaProducer | None = None
-        self._receipts, self._sent = receipts, 0
+        self._sender, self._topics = sender, topics
+        self._metrics, self._receipts = metrics, receipts
 
     async def forward(self, submissions: list[Submission]) -> None:
         """Refuses what is malformed. Only the experiment's own engine can judge the rest."""
@@ -49,26 +45,7 @@ class Gateway:
                     part.append((key, raw))
             self._metrics.count({}, submission.rejects)
         failure = None
-        if error := await failure_of(self.send(messages)):
+        if error := await self._sender.send(messages):
             failure = f"Kafka did not confirm the events: {explain(error)}"
             log.warning(failure)
         settle(submissions, failure)
-        if failure or self._sent > RECYCLE_AFTER:
-            await self.close()
-
-    async def send(self, messages: dict[tuple[str, int], list[Message]]) -> None:
-        if self._producer is None:
-            self._producer, self._sent = self._connector.producer(), 0
-            async with asyncio.timeout(DEADLINE):
-                await self._producer.start()
-        now = time.time()
-        self._sent += sum(map(len, messages.values()))
-        await run_all(
-            send_all(self._producer, self._topics[role], partition, part, now)
-            for (role, partition), part in messages.items()
-        )
-
-    async def close(self) -> None:
-        if self._producer:
-            await close(self._producer)
-            self._producer = None

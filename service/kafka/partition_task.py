@@ -9,8 +9,10 @@ from typing import Any
 from aiokafka import errors
 from msgspec import msgpack
 
+from ..console.answers import answer
+from ..console.queries import Query
 from ..engine.records import Batch
-from ..errors import UserError
+from ..errors import Unavailable, UserError
 from ..state.journal import log_changes
 from ..status.reporter import Reporter
 from .connection import DEADLINE, RECYCLE_AFTER, close, explain
@@ -43,6 +45,7 @@ class PartitionTask:
         self.stopping = False
         self._context, self._number = context, number
         self._hurry_until = 0.0
+        self._committed = asyncio.Lock()  # while it runs, free only with committed state
         self._snapshot_taken = asyncio.Event()
         self._snapshot_taken.set()
 
@@ -75,6 +78,12 @@ class PartitionTask:
         if self.running:
             self._snapshot_taken.clear()
             await self._snapshot_taken.wait()
+
+    async def answer(self, query: Query) -> bytes:
+        async with self._committed:
+            if not self.running:
+                raise Unavailable("the experiment's worker is restoring its state")
+            return await self._context.run_engine(answer, self._journal.engine, query)
 
     async def _live(self) -> None:
         context = self._context
@@ -117,10 +126,18 @@ class PartitionTask:
         self._log(logging.INFO, "restored", seconds=round(seconds, 3))
 
     async def _step(self) -> None:
+        before = self._inputs.offsets()
+        batches = await self._inputs.poll()
+        async with self._committed:
+            rest_until = await self._take(batches, before)
+        if rest_until:
+            await asyncio.sleep(rest_until - time.monotonic())
+
+    async def _take(self, batches: list[Batch], before: object) -> float | None:
+        """Process and commit what was read since the offsets `before`. Returns the time until which
+        the next poll should wait."""
         journal, inputs, metrics = self._journal, self._inputs, self._context.metrics
         transaction = Transaction(self._context.topics, self._number)
-        before = inputs.offsets()
-        batches = await inputs.poll()
         until = inputs.next_tick()
         if batches or (until and journal.engine.next_tick <= until):
             await self._context.run_engine(self._process, transaction, batches, until)
@@ -142,8 +159,7 @@ class PartitionTask:
             metrics.progress.labels(self._number).set(inputs.progressed_at())
         if transaction.may_be_awaited:
             self._hurry_until = now + _HURRY_SECONDS
-        if batches and lag == 0 and now > self._hurry_until:
-            await asyncio.sleep(now + _COMMIT_SECONDS - time.monotonic())
+        return now + _COMMIT_SECONDS if batches and lag == 0 and now > self._hurry_until else None
 
     def _process(self, transaction: Transaction, batches: list[Batch], until: float | None) -> None:
         for batch in batches:

@@ -12,6 +12,7 @@ from aiokafka import ConsumerRebalanceListener
 from aiokafka.errors import GroupAuthorizationFailedError, InvalidSessionTimeoutError
 
 from ..backend import Backend, Submission
+from ..console.queries import Query
 from ..engine.config_files import Origin
 from ..engine.definition import Definition
 from ..errors import UserError
@@ -24,6 +25,8 @@ from .outcomes import read_outcomes
 from .partition_task import PartitionTask
 from .progress import GroupProgress
 from .receipts import Receipts
+from .relay import Answerer, Relay
+from .sender import Messages, Sender
 from .tasks import failure_of
 from .topics import check_partitions, prepare_topics
 
@@ -66,7 +69,19 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         return [name for name, home in list(self.board.homes.items()) if home in self._assigned]
 
     def owns(self, name: str) -> bool:
-        return self._topics.home_of(name) in self._assigned
+        return self.home_of(name) in self._assigned
+
+    def home_of(self, name: str) -> int:
+        return self._topics.home_of(name)
+
+    async def experiments(self) -> list[str]:
+        return list(self.board.homes)
+
+    async def _answer(self, home: int, query: Query) -> bytes:
+        return await self._relay.ask(home, query)
+
+    def _answerer_for(self, home: int) -> Answerer | None:
+        return self._assigned[home][0].answer if home in self._assigned else None
 
     def outcomes(self, name: str) -> AsyncIterator[list[bytes]]:
         return read_outcomes(self._connector, self._topics, name)
@@ -97,14 +112,17 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         async with connector.admin() as admin:
             self._answered = True
             self._topics = await prepare_topics(admin, settings.prefix, settings.partitions)
-        self._follower = Follower(connector, self._topics, self.board, self._receipts)
-        self._gateway = Gateway(connector, self._topics, self.metrics, self._receipts)
-        self._closers = [self._follower.close, self._gateway.close]
+        sender, own_sender = Sender(connector, self._topics), Sender(connector, self._topics)
+        self._gateway = Gateway(sender, self._topics, self.metrics, self._receipts)
+        self._relay = Relay(own_sender, self._answerer_for)  # so that events never wait for it
+        self._follower = Follower(connector, self._topics, self.board, self._receipts, self._relay)
+        self._closers = [self._follower.close, sender.close, own_sender.close]
         await self._follower.catch_up()
         self._topics.homes = self._follower.homes or self._topics.homes
         check_partitions(self._topics)
-        if not self._follower.homes:
-            await self._gateway.send({("status", 0): [(HOMES_KEY, b"%d" % self._topics.homes)]})
+        homes: Messages = {("status", 0): [(HOMES_KEY, b"%d" % self._topics.homes)]}
+        if not self._follower.homes and (failure := await sender.send(homes)):
+            raise failure
 
     async def _disconnect(self) -> None:
         closers, self._closers = self._closers, []
@@ -113,7 +131,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
     async def run(self) -> None:
         async with asyncio.TaskGroup() as self._jobs:
             self._progress = GroupProgress(self._connector, self._topics)
-            jobs = (self._follower.run(), self._progress.run(), self._stay())
+            jobs = (self._follower.run(), self._progress.run(), self._relay.run(), self._stay())
             background = list(map(self._jobs.create_task, jobs))
             while (submissions := await self.next_submissions()) or not self.stopping:
                 await self._gateway.forward(submissions)

@@ -8,7 +8,6 @@ from msgspec import Raw, json, msgpack
 
 from ...client.allocation import Allocation, Chooser
 from ..engine.status import Status
-from ..engine.timeline import Timeline
 from .open_incidents import OpenIncidents
 from .reporter import INCIDENTS, Page
 
@@ -61,12 +60,6 @@ class Board:
                 first.status.arms += _decode_page(encoded).status.arms
         return first.status
 
-    def timeline(self, name: str) -> dict[str, Any]:
-        if encoded := self._pages.get(f"timeline/{name}"):
-            timeline, names = msgpack.decode(encoded, type=tuple[Timeline, list[str | None]])
-            return timeline.series(names)
-        return Timeline().series([])
-
     def history(self, name: str) -> list[Raw] | None:
         """It outlasts a deleted experiment."""
         lines = self._pages.get(f"history/{name}")
@@ -86,6 +79,7 @@ class Board:
             "paused": status.paused,
             "arms": status.totals(),
             "estimates": {arm.name: arm.estimates() for arm in status.arms if arm.live},
+            "shares": status.shares(),
             "allocation": Raw(held) if isinstance(held, bytes) else held and held.allocation,
             "waiting": status.waiting,
             "so_far": status.so_far() if status.delays else None,

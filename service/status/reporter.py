@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from ..engine.engine import Engine
 from ..engine.status import Counts, Status
-from ..engine.timeline import CHARTED_ARMS
 from .open_incidents import open_incidents
 
 INCIDENTS = "incidents/"
@@ -50,11 +49,9 @@ class Reporter:
         self._engine = engine
         self._pages: dict[str, _Published] = {}  # of the experiments with several
         self._histories: dict[str, bytes] = {}  # as they were published
-        self._sampled: dict[str, object] = {}  # the last sample of each published timeline
 
     def report(self, names: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
         for name in names:
-            yield from self._timeline(name)
             yield from self._history(name)
             yield from self._status(name)
 
@@ -94,14 +91,3 @@ class Reporter:
             yield f"history/{name}", lines
         elif not lines and self._histories.pop(name, None):
             yield f"history/{name}", None
-
-    def _timeline(self, name: str) -> Iterator[tuple[str, bytes | None]]:
-        experiment, published = self._engine.experiments.get(name), self._sampled.pop(name, None)
-        if experiment and len(samples := experiment.learner.timeline.samples) > 1:
-            self._sampled[name] = samples[-1]
-            if samples[-1] is not published:
-                learner = experiment.learner
-                charted = learner.arms.names[:CHARTED_ARMS]
-                yield f"timeline/{name}", msgpack.encode((learner.timeline, charted))
-        elif published or not experiment:
-            yield f"timeline/{name}", None

@@ -1,25 +1,27 @@
 """The routes that only read, and the app as a whole."""
 
 import asyncio
-from pathlib import Path
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, StreamingResponse
-from fastapi.staticfiles import StaticFiles
-from msgspec import json
+from fastapi.responses import StreamingResponse
+from msgspec import Raw, json
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
 from starlette.types import ASGIApp
 
 from ..backend import Backend
+from ..console.queries import AlertRecords, RunningTotals
 from ..errors import Unavailable
 from ..status.board import RECENT
+from .console import add_console
 from .guard import Guard
-from .replies import error_reply, refuse_without_allocation, reply, require
+from .replies import ask_about, error_reply, refuse_without_allocation, reply, require
 from .writes import Writes
 
 Limit = Annotated[int, Query(ge=1, le=RECENT)]
+Arms = Annotated[list[str] | None, Query(max_length=100)]
 
 
 def make_app(backend: Backend, token: str | None, local: bool) -> ASGIApp:
@@ -28,7 +30,7 @@ def make_app(backend: Backend, token: str | None, local: bool) -> ASGIApp:
     app.add_exception_handler(RequestValidationError, _explain_query)
     _add_reads(app, backend)
     _add_probes(app, backend)
-    _add_page(app)
+    add_console(app, backend)
     return Guard(Writes(app, backend), token, local)
 
 
@@ -64,9 +66,8 @@ def _add_reads(app: FastAPI, backend: Backend) -> None:
         return reply(board.view(next(board.statuses([name]))))
 
     @app.get("/v1/timelines/{name:path}")
-    async def timeline(name: str) -> Response:
-        await require(backend, name)
-        return reply(board.timeline(name))
+    async def timeline(name: str, arm: Arms = None) -> Response:
+        return reply(Raw(await ask_about(backend, name, RunningTotals(name, arm or []))))
 
     @app.get("/v1/history/{name:path}")
     async def history(name: str) -> Response:
@@ -83,21 +84,23 @@ def _add_reads(app: FastAPI, backend: Backend) -> None:
 
     @app.get("/v1/alerts")
     async def alerts(experiment: str | None = None, limit: Limit = RECENT) -> Response:
-        records = sorted(map(json.decode, board.alerts), key=lambda record: record["ts"])
-        return reply([r for r in records if experiment in (None, r["experiment"])][-limit:])
+        kept = await _kept_alerts(backend, experiment) if experiment else []
+        recent = set(board.alerts)
+        records = map(json.decode, [*(r for r in kept if r not in recent), *board.alerts])
+        wanted = [record for record in records if experiment in (None, record["experiment"])]
+        return reply(sorted(wanted, key=lambda record: record["ts"])[-limit:])
 
     @app.get("/v1/rejects")
     async def rejects(limit: Limit = RECENT) -> Response:
         return reply(list(map(json.decode, board.rejects))[-limit:])
 
 
-def _add_page(app: FastAPI) -> None:
-    folder = Path(__file__).with_name("page")
-    policy = {
-        "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'"
-    }
-    app.add_route("/", lambda _: FileResponse(folder / "index.html", headers=policy))
-    app.mount("/page", StaticFiles(directory=folder))
+async def _kept_alerts(backend: Backend, name: str) -> list[bytes]:
+    """The records that the experiment itself keeps, or none while its worker cannot answer."""
+    with suppress(Unavailable):
+        answer = await backend.ask(backend.home_of(name), AlertRecords(name))
+        return list(map(bytes, json.decode(answer, type=list[Raw] | None) or ()))
+    return []
 
 
 def _add_probes(app: FastAPI, backend: Backend) -> None:

@@ -6,6 +6,7 @@ from fastapi import HTTPException, Response
 from msgspec import json
 
 from ..backend import Backend
+from ..console.queries import Query
 from ..engine.catalog import unknown_experiment
 from ..errors import Unavailable
 
@@ -29,6 +30,12 @@ async def require(backend: Backend, name: str) -> None:
         if name.endswith("/choose"):
             raise HTTPException(405, "ask for a choice with POST")
         raise HTTPException(404, unknown_experiment(name).reason)
+
+
+async def ask_about(backend: Backend, name: str, query: Query) -> bytes:
+    if (answer := await backend.ask(backend.home_of(name), query)) == b"null":
+        raise HTTPException(404, unknown_experiment(name).reason)
+    return answer
 
 
 async def refuse_without_allocation(backend: Backend, name: str) -> NoReturn:

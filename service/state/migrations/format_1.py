@@ -184,8 +184,9 @@ def _experiment(old: dict[str, Any]) -> dict[str, Any]:
     chooses = bool(books["chooses"][0])
     learner = {
         **{key: roster[key] for key in ("names", "retired")},
-        **{key: old[key] for key in ("counts", "timeline", "allocation", "version", "alerts")},
-        "traffic": _table(_take(books, "saw_zero warned served trials ts next_sample")),
+        **{key: old[key] for key in ("counts", "allocation", "version", "alerts")},
+        "timeline": _timeline(old["timeline"]["samples"], tallies, float(books["ts"][0])),
+        "traffic": _table(_take(books, "saw_zero warned served trials ts")),
         "results": {"lift": _lift(books) if json.decode(old["definition"])["holdout"] else None},
         "totals": _table(_take(tallies, "trials reward")),
         "truths": _table(
@@ -196,6 +197,29 @@ def _experiment(old: dict[str, Any]) -> dict[str, Any]:
     }
     join = old["ledger"] and _join(old["ledger"], tallies, books)
     return {"definition": old["definition"], "learner": learner, "join": join}
+
+
+def _timeline(samples: list[tuple[float, bytes]], tallies: Any, now: float) -> Any:
+    """Each sample had the running trials, and then the rewards, of the first 12 arms. What they
+    gained from one sample to the next becomes a column."""
+    if not samples:
+        return None
+    charted = tallies[:12]
+    sums = np.zeros((len(samples) + 1, 2, len(charted)))
+    for row, (_, data) in zip(sums, samples, strict=False):
+        row[:, : len(data) // 16] = np.frombuffer(data).reshape(2, -1)
+    sums[-1] = charted["trials"], charted["reward"]
+    # Times may have gone back. Of the samples that are then left at one time, the last has all.
+    times = np.minimum.accumulate([now, *(ts for ts, _ in reversed(samples))])[::-1]
+    is_last = np.diff(times, append=math.inf) > 0
+    last, gains = times[is_last], np.diff(sums[is_last], axis=0, prepend=0)
+    gains *= gains[:, :1] > 0  # a slot that another arm took over fell back to 0
+    first = np.concatenate([last[:1], np.nextafter(last[:-1], math.inf)])
+    cells = np.zeros(gains[:, 0].shape, _layout("trials total expected"))
+    cells["trials"], cells["total"] = gains[:, 0], gains[:, 1]
+    cells["expected"] = np.where(cells["trials"] > 0, math.nan, 0.0)
+    columns = _table({"first": first, "last": last, "row": np.arange(len(last))})
+    return [_table({"used": np.array([len(last)])}), columns, store(cells)]
 
 
 def _lift(books: Any) -> dict[str, Any]:

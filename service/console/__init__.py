@@ -1,0 +1,1 @@
+"""What the console shows, read from an engine on demand."""

@@ -1,0 +1,1 @@
+"""Every stream's past by event time, within a bound, for the console's charts."""

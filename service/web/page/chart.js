@@ -1,0 +1,161 @@
+// A chart of spans over time, drawn by uPlot, with the same figures as a table.
+
+import {Component, createRef, h} from "./vendor/preact.js";
+import {CLOCK, DATE, number, time, timeParts, whole, zone} from "./format.js";
+import {drawMarks, marksOf} from "./marks.js";
+import {figure, name, table, when} from "./parts.js";
+
+const HEIGHT = 230, FONT = "12px system-ui, sans-serif", DIGIT_WIDTH = 7.6;
+const PAUSE = 6;  // a gap of this many spans breaks a line
+const BAND = ["expected", "low", "high"];
+
+export const colourOf = index => index == null ? "others" : `line-${index}`;
+const paint = colour => getComputedStyle(document.documentElement).getPropertyValue(`--${colour}`);
+
+const labelOf = line => line.name ?? "all others";
+
+// A span is a point at its middle. One that begins or ends a stretch also reaches its own edge, so
+// that a change is drawn as a step.
+function points(spans, keys) {
+  const {start, end, segment = []} = spans, times = [], rows = [];
+  const gaps = start.slice(1).map((ts, i) => ts - end[i]);
+  const usualGap = gaps.toSorted((a, b) => a - b)[gaps.length >> 1];
+  const pausesAfter = i => gaps[i] > PAUSE * Math.max(usualGap, end[i] - start[i], end[i + 1] - start[i + 1]);
+  const endsAfter = i => i < 0 || i === gaps.length || segment[i] !== segment[i + 1] || pausesAfter(i);
+  const put = (ts, row) => { if (!(ts <= times.at(-1))) times.push(ts), rows.push(row); };
+  start.forEach((first, i) => {
+    if (endsAfter(i - 1)) put(first, i);
+    put((first + end[i]) / 2, i);
+    if (endsAfter(i)) put(end[i], i);
+    if (pausesAfter(i)) put(end[i] + gaps[i] / 2, null);
+  });
+  return [times, ...keys.map(key => rows.map(row => row == null ? null : spans[key][row]))];
+}
+
+// It holds every value. A young stream's band is very wide, and may be cut off.
+function valueRange({lines, hasBand, isRate, isShare}) {
+  const known = key => lines.flatMap(line => line.spans[key]).filter(value => value != null);
+  const ends = known("value");
+  if (hasBand && known("low").length) {
+    const inward = values => values[Math.floor(values.length / 10)];
+    ends.push(inward(known("low").sort((a, b) => a - b)), inward(known("high").sort((a, b) => b - a)));
+  }
+  if (!ends.length) return [0, 1];
+  const least = Math.min(...ends), most = Math.max(...ends);
+  const margin = 0.1 * (most - least || Math.abs(most) || 1);
+  const low = isShare || (least >= 0 && least < most / 2) ? 0 : least - margin;
+  const high = isShare ? Math.min(1, 1.3 * most) : most + margin;
+  return [least >= 0 ? Math.max(0, low) : low, isRate && most <= 1 ? Math.min(1, high) : high];
+}
+
+function timeLabels(_, ticks, __, ___, step) {
+  if (step >= 86400) return ticks.map(ts => timeParts(ts, DATE));
+  const parts = {...CLOCK, ...(step < 60 && {second: "2-digit"}), ...(step < 1 && {fractionalSecondDigits: 3})};
+  const dates = ticks.map(ts => timeParts(ts, DATE));
+  return ticks.map((ts, i) => timeParts(ts, parts).replace(",", ".") + (dates[i] === dates[i - 1] ? "" : `\n${dates[i]}`));
+}
+
+export class Chart extends Component {
+  holder = createRef();
+  state = {isListed: false, pointer: null};
+
+  componentDidMount() {
+    this.draw();
+    this.resizing = new ResizeObserver(() => this.plot.setSize(this.size()));
+    this.resizing.observe(this.holder.current);
+  }
+
+  componentDidUpdate(before) {
+    if (before !== this.props) this.draw();
+  }
+
+  componentWillUnmount() {
+    this.resizing.disconnect();
+    this.plot.destroy();
+  }
+
+  size() {
+    return {width: this.holder.current.clientWidth, height: HEIGHT};
+  }
+
+  draw() {
+    const {lines, hasBand, isRate} = this.props;
+    const data = hasBand ? points(lines[0].spans, ["value", ...BAND]) : uPlot.join(lines.map(line => points(line.spans, ["value"])));
+    const look = JSON.stringify([lines.map(labelOf), isRate, zone(), paint("text")]);
+    if (look === this.look) return this.plot.setData(data);
+    this.look = look;
+    this.plot?.destroy();
+    this.plot = this.holder.current.plot = new uPlot(this.options(), data, this.holder.current);
+  }
+
+  options() {
+    const {lines, hasBand, isRate} = this.props;
+    const axis = {font: FONT, stroke: paint("faint"), grid: {stroke: paint("rule"), width: 1}, ticks: {show: false}};
+    const hidden = {points: {show: false}};
+    // A lone point has no line, so it gets a dot.
+    const lone = (plot, series) => {
+      const drawn = [...plot.data[series].keys()].filter(i => plot.data[series][i] !== undefined);
+      const has = at => plot.data[series][drawn[at]] != null;
+      return drawn.filter((_, at) => has(at) && !has(at - 1) && !has(at + 1));
+    };
+    const series = lines.map(line => ({
+      label: labelOf(line), stroke: paint(line.colour), width: 2, points: {show: true, size: 6, fill: paint(line.colour), filter: lone},
+    }));
+    if (hasBand) series.push(...BAND.map((label, i) => ({label, ...hidden, stroke: paint("faint"), width: i ? 0 : 1, dash: [4, 3]})));
+    return {
+      ...this.size(),
+      padding: [16, 12, 0, 0],
+      tzDate: ts => uPlot.tzDate(new Date(1000 * ts), zone()),
+      legend: {show: false},
+      cursor: {y: false, drag: {x: false}, points: {show: false}},
+      series: [{}, ...series],
+      bands: hasBand ? [{series: [4, 3], fill: paint("band")}] : [],
+      scales: {
+        x: {range: () => { const {start, end} = this.props.window; return start < end ? [start, end] : [start - 30, end + 30]; }},
+        y: {range: () => valueRange(this.props)},
+      },
+      axes: [
+        {...axis, space: 100, size: 42, values: timeLabels},
+        {...axis, space: 34, size: (_, labels) => 14 + DIGIT_WIDTH * Math.max(3, ...(labels ?? []).map(label => label.length)),
+         values: (_, ticks, __, ___, step) => ticks.map(value => number(value, {isRate, apart: step}))},
+      ],
+      hooks: {
+        drawAxes: [plot => drawMarks(plot, plot.marks = marksOf(this.props), paint, FONT)],
+        setCursor: [plot => this.setState({pointer: plot.cursor.left >= 0 ? plot.posToVal(plot.cursor.left, "x") : null})],
+      },
+    };
+  }
+
+  render({id, title, lines, hasBand, isRate}, {isListed, pointer}) {
+    const [low, high] = valueRange(this.props), show = value => figure(number(value, {isRate, apart: (high - low) / 4}));
+    const key = (colour, ...children) => h("li", null, h("i", {class: `swatch ${colour}`}), ...children);
+    const at = (spans, field) => pointer != null && [" ", show(spans[field][nearest(spans, pointer)])];
+    const marks = new Map(marksOf(this.props).map(mark => [mark.kind, mark.meaning]));
+    return h("figure", {"data-chart": id},
+      h("figcaption", null, h("span", null, title), h("span", {class: "note"}, pointer == null ? zone() : time(pointer))),
+      h("div", {ref: this.holder, class: "plot", role: "img", "aria-label": "A chart. Its figures follow as a table."}),
+      h("ul", {class: "key"},
+        lines.map(line => key(line.colour, hasBand ? "seen" : name(labelOf(line)), at(line.spans, "value"))),
+        hasBand && key("band", "expected", at(lines[0].spans, "expected")),
+        [...marks].map(([kind, meaning]) => key(kind, meaning))),
+      h("details", {onToggle: event => this.setState({isListed: event.target.open})},
+        h("summary", null, "Figures"),
+        isListed && h("div", {class: "listing", tabIndex: 0}, listing(lines, hasBand, show))));
+  }
+}
+
+function nearest({start, end}, ts) {
+  const distances = start.map((first, i) => Math.max(first - ts, ts - end[i]));
+  return distances.indexOf(Math.min(...distances));
+}
+
+function listing(lines, hasBand, show) {
+  const rows = lines.flatMap(line => line.spans.start.map((_, i) => ({line, of: key => line.spans[key][i]})).reverse());
+  return table([
+    !hasBand && ["Arm", row => name(labelOf(row.line))],
+    ["Up to", row => when(row.of("end"))],
+    ["Trials", row => figure(whole(row.of("trials"))), "numeric"],
+    ["Seen", row => show(row.of("value")), "numeric"],
+    hasBand && ["Expected", row => row.of("low") == null ? "–" : [show(row.of("low")), " to ", show(row.of("high"))], "numeric"],
+  ], rows);
+}
