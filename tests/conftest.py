@@ -27,7 +27,7 @@ def pytest_sessionstart(session):
 def pytest_collection_modifyitems(items):
     """Tests with a broker mostly wait, so they run in one process beside all the others."""
     for item in items:
-        has_broker = item.path.parent.name in ("kafka", "upgrade") or "[kafka]" in item.name
+        has_broker = item.path.parent.name in ("kafka", "upgrade") or "[kafka" in item.name
         item.add_marker(pytest.mark.xdist_group("broker" if has_broker else "others"))
 
 

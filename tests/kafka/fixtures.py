@@ -37,5 +37,9 @@ def broker(tmp_path_factory):
 
 @pytest.fixture
 def kafka(broker, services):
+    return deploy(broker, services)
+
+
+def deploy(broker, services):
     own = "DRIFTARM_TEST_KAFKA" not in os.environ  # a broker allows 6 s or more by default
     return Deployment(broker, services, session_timeout=3 if own else 6)
