@@ -7,10 +7,13 @@ from typing import Literal
 from msgspec import Struct
 
 from .. import limits
+from .definition import Definition
 from .records import Alert, Resolved, Verdict
 
 # A named detector never says that a change is over, so its alert is open for this long.
 _LAPSE_SECONDS = 900.0
+# Its alert the other way is a recovery if it comes this soon, and is not much larger.
+_RECOVERY_SECONDS, _RECOVERY_OVERSHOOT = limits.DAY, 1.5
 _RESET_NAMES = 20_000  # in the ended alerts together; one alert can list 1,000 arms
 
 Severity = Literal["warning", "critical"]
@@ -23,6 +26,7 @@ class Incident(Struct, array_like=True, gc=False):
     lapses_at: float | None  # by the driver's clock; 0 until a tick, and None if it gets resolved
     verdicts: list[Verdict] = []
     resolved: Resolved | None = None
+    is_recovery: bool = False  # a named detector's alert that undoes an earlier one; never open
 
     @property
     def verdict(self) -> str | None:
@@ -41,27 +45,41 @@ class IncidentLog:
     __slots__ = (
         "_by_id",
         "_ended",
+        "_lapsed",
         "_lapsing",
         "_reset_names",
+        "_watch",
+        "_welcomes_rises",
         "has_news",
         "is_backfilling",
         "open",
-        "welcomes_rises",
     )
 
     def __init__(self, stored: StoredIncidents) -> None:
         self.open = {each.alert.id: each for each in stored.open}  # oldest first
         self.has_news = bool(self.open)  # of the open ones; the engine clears this
         self.is_backfilling = stored.is_backfilling
-        self.welcomes_rises = False  # as of a bandit's rewards
+        self._watch, self._welcomes_rises = "both", False
         self._ended = deque(stored.ended) if stored.ended else None  # an empty one takes 600 bytes
         self._by_id = {each.alert.id: each for each in stored.ended} | self.open
-        self._lapsing = {e.alert.arm: e for e in stored.open if e.lapses_at is not None}
+        # A named detector's alerts by arm: the one that is open, and the latest that has ended.
+        self._lapsing, self._lapsed = (
+            {each.alert.arm: each for each in incidents if each.lapses_at is not None}
+            for incidents in (stored.open, stored.ended)
+        )
         self._reset_names = sum(len(each.alert.reset) for each in stored.ended)
 
     def store(self) -> StoredIncidents:
         ended = list(self._ended or ())
         return StoredIncidents(list(self.open.values()), ended, self.is_backfilling)
+
+    def follow(self, definition: Definition) -> None:
+        self.has_news |= bool(self.open) and definition.watch != self._watch
+        self._watch, self._welcomes_rises = definition.watch, definition.welcomes_rises
+
+    def paging(self) -> list[Incident]:
+        """The open ones, without those of a running backfill or that a new `watch` rules out."""
+        return [e for e in self.open.values() if not e.is_held and self._is_watched(e.alert)]
 
     def all(self) -> list[Incident]:
         """In the order of their alerts."""
@@ -74,11 +92,15 @@ class IncidentLog:
         lapses_at = None if gets_resolved else 0.0
         incident = Incident(alert, self._severity(alert), self.is_backfilling, lapses_at)
         if not gets_resolved:
+            incident.is_recovery = self._is_recovery(alert)
             if earlier := self._lapsing.get(alert.arm):
                 self._end(earlier)
             self._lapsing[alert.arm] = incident
         self.open[alert.id] = self._by_id[alert.id] = incident
         self.has_news = True
+        if incident.is_recovery:
+            incident.severity = "warning"
+            self._end(incident)
 
     def note_verdict(self, verdict: Verdict) -> None:
         if incident := self._by_id.get(verdict.alert):
@@ -114,17 +136,42 @@ class IncidentLog:
                 self._end(incident)
 
     def _severity(self, alert: Alert) -> Severity:
-        is_welcome = self.welcomes_rises and (alert.kind, alert.direction) == ("level", "up")
+        is_welcome = self._welcomes_rises and (alert.kind, alert.direction) == ("level", "up")
         is_grave = alert.kind == "guardrail" or (alert.scope == "all" and not is_welcome)
         return "critical" if is_grave else "warning"
+
+    def _is_watched(self, alert: Alert) -> bool:
+        if self._watch == "both" or alert.kind not in ("level", "spread"):
+            return True
+        return alert.direction == (self._watch if alert.kind == "level" else "up")
+
+    def _is_recovery(self, alert: Alert) -> bool:
+        """Whether it undoes the last change of its arm, or of all arms."""
+        found = (self._lapsing.get(arm) or self._lapsed.get(arm) for arm in (alert.arm, None))
+        last = max(filter(None, found), key=lambda each: each.alert.ts, default=None)
+        return (
+            last is not None
+            and not (last.is_recovery or last.verdict == "refuted")
+            and last.alert.direction != alert.direction
+            and alert.ts - last.alert.ts < _RECOVERY_SECONDS
+            and _relative_size(alert) <= _RECOVERY_OVERSHOOT * _relative_size(last.alert)
+        )
 
     def _end(self, incident: Incident) -> None:
         del self.open[incident.alert.id]
         if incident.lapses_at is not None:
-            del self._lapsing[incident.alert.arm]
+            self._lapsed[incident.alert.arm] = self._lapsing.pop(incident.alert.arm)
         ended = self._ended = self._ended or deque()
         ended.append(incident)
         self._reset_names += len(incident.alert.reset)
         while len(ended) > limits.ENDED_INCIDENTS or self._reset_names > _RESET_NAMES:
-            self._reset_names -= len(self._by_id.pop(ended.popleft().alert.id).alert.reset)
+            oldest = self._by_id.pop(ended.popleft().alert.id)
+            self._reset_names -= len(oldest.alert.reset)
+            if self._lapsed.get(oldest.alert.arm) is oldest:
+                del self._lapsed[oldest.alert.arm]
         self.has_news = True
+
+
+def _relative_size(alert: Alert) -> float:
+    """From 0 to 1, and the same for a change and its reverse."""
+    return abs(alert.after - alert.before) / (abs(alert.after) + abs(alert.before) or 1)

@@ -127,7 +127,7 @@ class Learner:
         log = IncidentLog(stored.incident_log or StoredIncidents())
         past = (stored.alerts, stored.reviews, stored.incidents, log)
         self.alerts = Alerts(name, out, self.counts, self.monitor, *past)
-        log.welcomes_rises = definition.welcomes_rises
+        log.follow(definition)
         self.sampled_at = stored.sampled_at  # the time of the latest `sample`, by slot
         self.allocations = Allocations(name, out, stored.version, stored.allocation)
         self.allocations.follow(definition)
@@ -179,7 +179,7 @@ class Learner:
         self._follow_outcomes()
         old, self.algorithms = self.algorithms, definition.algorithms
         self.allocations.follow(definition)
-        self.alerts.log.welcomes_rises = definition.welcomes_rises
+        self.alerts.log.follow(definition)
         if self.monitor.has_incidents and self.algorithms.monitor.detector:
             self.alerts.end_retests(None, ts)
         if definition.algorithm_keys != before.algorithm_keys or not self.arms.names:

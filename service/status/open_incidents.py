@@ -1,12 +1,13 @@
 """The incidents that are going on: the one source of pages, their metrics and the overview."""
 
-from heapq import nsmallest
-
 from msgspec import Struct
 
 from .. import limits
 from ..engine.incidents import Incident, IncidentLog, Severity
 from ..engine.records import Kind
+
+# Each severity has places of its own: an incident that was pushed off the list would seem over.
+_PLACES = {"critical": limits.LISTED_INCIDENTS // 10, "warning": limits.LISTED_INCIDENTS}
 
 
 class OpenIncident(Struct, array_like=True, frozen=True, gc=False):
@@ -33,9 +34,10 @@ class OpenIncidents(Struct, frozen=True, gc=False):
 
 
 def open_incidents(log: IncidentLog) -> OpenIncidents | None:
-    """None if there are none. Those of a running backfill are left out."""
-    current = [each for each in log.open.values() if not each.is_held]
-    listed = nsmallest(limits.LISTED_INCIDENTS, current, key=lambda e: e.severity != "critical")
+    """None if there are none."""
+    current, listed = log.paging(), []
+    for severity, places in _PLACES.items():
+        listed += [each for each in current if each.severity == severity][:places]
     return (
         OpenIncidents(list(map(_summary, listed)), len(current) - len(listed)) if listed else None
     )
