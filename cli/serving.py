@@ -24,6 +24,15 @@ def serve(
     host: Annotated[str | None, _text("The address to listen on (127.0.0.1).")] = None,
     port: Annotated[int | None, _text("The HTTP port (8000).")] = None,
     token: Annotated[str | None, _text("Needed off loopback. Prefer DRIFTARM_TOKEN.")] = None,
+    alertmanager: Annotated[
+        str | None, _text("Send incidents to it. Put commas between several.", "Paging", "URL")
+    ] = None,
+    external_url: Annotated[
+        str | None, _text("Where people reach this service, for links.", "Paging", "URL")
+    ] = None,
+    deployment: Annotated[
+        str | None, _text("Tells its pages from another deployment's.", "Paging", "NAME")
+    ] = None,
     kafka: Kafka = None,
     prefix: Prefix = None,
     partitions: Annotated[int | None, _text("For a new input topic (12).", "Kafka")] = None,

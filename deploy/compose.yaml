@@ -1,5 +1,6 @@
 # A trial stack: docker compose -f deploy/compose.yaml up --build
-# Grafana is then at localhost:3000, and the live page at localhost:8000 (password: the token).
+# Grafana is then at localhost:3000, Alertmanager at localhost:9093, and the live page at
+# localhost:8000 (password: the token).
 name: driftarm
 
 x-driftarm: &driftarm
@@ -7,6 +8,8 @@ x-driftarm: &driftarm
   restart: on-failure
   environment:
     DRIFTARM_KAFKA: kafka:9092
+    DRIFTARM_ALERTMANAGER: http://alertmanager:9093
+    DRIFTARM_EXTERNAL_URL: http://localhost:8000
     DRIFTARM_CONFIG: /etc/driftarm/experiments.toml
     DRIFTARM_TOKEN: ${DRIFTARM_TOKEN:?set DRIFTARM_TOKEN to a secret of your own}
   volumes: [./experiments.toml:/etc/driftarm/experiments.toml:ro]
@@ -54,6 +57,10 @@ services:
     volumes: [./prometheus:/etc/prometheus:ro]
     secrets: [driftarm-token]
     ports: ["127.0.0.1:9090:9090"]
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    volumes: [./alertmanager:/etc/alertmanager:ro]
+    ports: ["127.0.0.1:9093:9093"]
   grafana:
     image: grafana/grafana:12.1.0
     environment:

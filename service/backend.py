@@ -32,7 +32,7 @@ class Backend(ABC):
     def __init__(self, definitions: Mapping[str, Definition]) -> None:
         self.definitions = definitions
         self.board = Board()
-        self.metrics = Metrics(self.board, self.own_experiments)
+        self.metrics = Metrics(self.board, self.own_experiments, self.owns)
         self.stopping = False
         self._queue: list[Submission] = []
         self._wake = asyncio.Event()
@@ -58,7 +58,11 @@ class Backend(ABC):
 
     @abstractmethod
     def owns(self, name: str) -> bool:
-        """Whether such an experiment would run in this process."""
+        """Whether such an experiment would run in this process, and the board is current for it."""
+
+    def owned_partitions(self) -> set[int]:
+        """Those for whose experiments `owns` is true."""
+        return {0}
 
     @abstractmethod
     def outcomes(self, name: str) -> AsyncIterator[list[bytes]]:

@@ -17,6 +17,9 @@ from .engine.definition import Definition
 from .engine.warmup import warm_up
 from .errors import UserError
 from .kafka.worker import KafkaWorker
+from .paging.deployment import stored_name
+from .paging.notification import Sender
+from .paging.pager import Pager
 from .settings import Settings
 from .web.app import make_app
 from .web.guard import is_loopback
@@ -68,18 +71,37 @@ async def running(settings: Settings, definitions: Mapping[str, Definition]) -> 
         _calm_the_collector()
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = f"http://{host}:{listener.getsockname()[1]}"
+        pagers = _pagers(backend, settings, url)
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(backend.run())
+                paging = [tasks.create_task(pager.run()) for pager in pagers]
                 listener.listen(2048)
                 http = tasks.create_task(server.serve([listener]))
                 log.info("listening", extra={"url": url})
                 yield url
                 server.should_exit = True
                 await http
+                for task in paging:  # the next start sends what is left
+                    task.cancel()
                 backend.stop()
         except ExceptionGroup as group:
             raise _first(group) from None
+
+
+def _pagers(backend: Backend, settings: Settings, url: str) -> list[Pager]:
+    if not settings.alertmanagers:
+        return []
+    if settings.deployment:
+        deployment = settings.deployment
+    elif isinstance(backend, KafkaWorker):
+        deployment = f"{settings.prefix}-{backend.cluster_id}"
+    else:
+        deployment = stored_name(settings.state)
+    if settings.host in ("0.0.0.0", "::"):
+        url = f"http://{socket.gethostname()}:{url.rpartition(':')[2]}"
+    sender = Sender(deployment, (settings.external_url or url).rstrip("/"))
+    return [Pager(backend, each, sender) for each in settings.alertmanagers]
 
 
 def _calm_the_collector() -> None:

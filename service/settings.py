@@ -1,9 +1,11 @@
 """The options of `driftarm serve`. Each is also a DRIFTARM_* variable."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import httpx
 from pydantic import (
     BeforeValidator,
     Field,
@@ -29,6 +31,10 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     token: SecretStr | None = None
 
+    alertmanager: SecretStr | None = None
+    external_url: str | None = None
+    deployment: str | None = Field(None, pattern=r"^[A-Za-z0-9._-]{1,200}$")
+
     kafka: str | None = None
     prefix: str = Field("driftarm", pattern=r"^[A-Za-z0-9._-]{1,200}$")
     partitions: int = Field(12, ge=1, le=1000)
@@ -51,6 +57,22 @@ class Settings(BaseSettings):
     def secret_token(self) -> str | None:
         return self.token.get_secret_value() if self.token else None
 
+    @property
+    def alertmanagers(self) -> list[httpx.URL]:
+        return _read_urls(self.alertmanager) if self.alertmanager else []
+
+    @field_validator("alertmanager")
+    @classmethod
+    def _check_alertmanagers(cls, urls: SecretStr | None) -> SecretStr | None:
+        return urls if urls and _read_urls(urls) else None
+
+    @field_validator("external_url")
+    @classmethod
+    def _check_external_url(cls, url: str | None) -> str | None:
+        if url and _read_url(url).userinfo:
+            raise ValueError("it is shown in every page, so it must hold no user or password")
+        return url
+
     @field_validator("port", mode="before")
     @classmethod
     def _ignore_service_link(cls, port: Any) -> Any:
@@ -70,6 +92,22 @@ class Settings(BaseSettings):
         if not tls and (self.ssl_cafile or self.ssl_certfile or self.ssl_keyfile):
             raise ValueError("certificates need --security-protocol SSL or SASL_SSL")
         return self
+
+
+def _read_urls(urls: SecretStr) -> list[httpx.URL]:
+    return [_read_url(url.strip()) for url in urls.get_secret_value().split(",")]
+
+
+def _read_url(text: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        url = httpx.URL(text)
+        is_plain = not (url.query or url.fragment or "@" in url.path or "%" in url.host)
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 65536 and is_plain:
+            return url
+    raise ValueError(
+        "write a URL as http://HOST:PORT or https://HOST/PATH, "
+        "and percent-encode any of , / ? # in a password"
+    )
 
 
 def read_settings(**options: Any) -> Settings:

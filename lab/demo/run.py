@@ -27,7 +27,7 @@ async def demo(settings: Settings, url: str | None, keep: bool, console: Console
     if not url:
         console.print("Starting the service. The first start compiles its kernels.", style="dim")
     with TemporaryDirectory() as state, stopped_by_signal() as stop:
-        own = settings.model_copy(update={"state": Path(state)})
+        own = settings.model_copy(update={"state": Path(state), "alertmanager": None})
         async with (
             nullcontext(url) if url else running(own, {}) as url,
             httpx.AsyncClient(

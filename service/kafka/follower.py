@@ -24,7 +24,7 @@ class Follower:
         self, connector: Connector, topics: Topics, board: Board, receipts: Receipts
     ) -> None:
         self.homes: int | None = None  # as the first worker ever wrote it down
-        self.started: set[int] = set()  # the homes that have ever committed
+        self.started: dict[int, bytes] = {}  # each home that has ever committed: its task's token
         self._topics, self._board, self._receipts = topics, board, receipts
         self._consumer = connector.consumer(auto_offset_reset="earliest", fetch_max_wait_ms=3000)
 
@@ -75,6 +75,6 @@ class Follower:
             elif record.key == HOMES_KEY:
                 self.homes = self.homes or int(record.value)
             elif record.key == STARTED_KEY.encode():
-                self.started.add(partition.partition)
+                self.started[partition.partition] = record.value
             else:
                 board.put_page(record.key.decode(), record.value, partition.partition)

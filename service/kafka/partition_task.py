@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import time
 from contextlib import AsyncExitStack, suppress
 from typing import Any
@@ -41,6 +42,7 @@ class PartitionTask:
     def __init__(self, context: Context, number: int) -> None:
         self.running = False
         self.stopping = False
+        self.token = os.urandom(8)  # published after a restore
         self._context, self._number = context, number
         self._hurry_until = 0.0
         self._snapshot_taken = asyncio.Event()
@@ -105,7 +107,7 @@ class PartitionTask:
         self._inputs = Inputs(context, consumer, self._producer.client, number, journal.marks)
         await self._inputs.open(committed)
         transaction = Transaction(context.topics, number)
-        transaction.store("status", [(STARTED_KEY, b"1")])
+        transaction.store("status", [(STARTED_KEY, self.token)])
         await context.run_engine(
             lambda: transaction.publish(
                 journal.apply_file(context.definitions, time.time(), context.origin)

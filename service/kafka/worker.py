@@ -66,7 +66,15 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         return [name for name, home in list(self.board.homes.items()) if home in self._assigned]
 
     def owns(self, name: str) -> bool:
-        return self._topics.home_of(name) in self._assigned
+        return self._is_current(self._topics.home_of(name))
+
+    def owned_partitions(self) -> set[int]:
+        return set(filter(self._is_current, self._assigned))
+
+    def _is_current(self, home: int) -> bool:
+        """Once the follower has read our token, it has read all that earlier owners published."""
+        task, _ = self._assigned.get(home, (None, None))
+        return task is not None and task.token == self._follower.started.get(home)
 
     def outcomes(self, name: str) -> AsyncIterator[list[bytes]]:
         return read_outcomes(self._connector, self._topics, name)
@@ -96,6 +104,7 @@ class KafkaWorker(Backend, ConsumerRebalanceListener):
         settings, connector = self._settings, self._connector
         async with connector.admin() as admin:
             self._answered = True
+            self.cluster_id = (await admin.describe_cluster())["cluster_id"]
             self._topics = await prepare_topics(admin, settings.prefix, settings.partitions)
         self._follower = Follower(connector, self._topics, self.board, self._receipts)
         self._gateway = Gateway(connector, self._topics, self.metrics, self._receipts)

@@ -86,7 +86,11 @@ def _gather(statuses: Iterable[Status]) -> tuple[Figures, list[tuple[Status, Arm
     figures: Figures = {}
     shown: list[tuple[Status, ArmStatus]] = []
     for number, status in enumerate(statuses):
-        name = status.experiment if number < MOST_EXPERIMENTS else ""
+        # The page for a failed experiment must name it, so those have places of their own.
+        is_named = number < MOST_EXPERIMENTS or (
+            status.failure and len(figures) <= 2 * MOST_EXPERIMENTS
+        )
+        name = status.experiment if is_named else ""
         live = [arm for arm in status.arms if arm.live]
         fitting = live[: MOST_ARMS - len(shown)] if name else []
         shown += [(status, arm) for arm in fitting]

@@ -11,15 +11,19 @@ from ..engine.records import Reject
 from ..refusals import Cause
 from .board import Board
 from .experiment_metrics import ExperimentCollector
+from .incident_metrics import IncidentCollector
 
 _SECONDS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 
 
 class Metrics:
-    def __init__(self, board: Board, own_experiments: Callable[[], list[str]]) -> None:
+    def __init__(
+        self, board: Board, own_experiments: Callable[[], list[str]], owns: Callable[[str], bool]
+    ) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         registry.register(ExperimentCollector(lambda: board.statuses(own_experiments())))
+        registry.register(IncidentCollector(board, owns))
 
         def counter(name: str, help: str, label: str = "", values: Iterable[str] = ()) -> Counter:
             metric = Counter(f"driftarm_{name}", help, [label] if label else [], registry=registry)
@@ -43,6 +47,12 @@ class Metrics:
             "driftarm_last_progress_timestamp_seconds",
             "When the partition last committed, or found nothing to do.",
             ["partition"],
+            registry=registry,
+        )
+        self.alertmanager_up = Gauge(
+            "driftarm_alertmanager_up",
+            "1 if the last attempt to bring it up to date succeeded.",
+            ["alertmanager"],
             registry=registry,
         )
 

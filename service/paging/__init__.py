@@ -1,0 +1,1 @@
+"""Sending open incidents to Alertmanager."""
