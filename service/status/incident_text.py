@@ -44,12 +44,15 @@ def summary_of(experiment: str, incident: OpenIncident) -> str:
 def _distinct(first: float, second: float) -> list[str]:
     """With three digits, or as many more as it takes to tell them apart."""
     digits = next((n for n in range(3, 15) if f"{first:.{n}g}" != f"{second:.{n}g}"), 3)
-    wholes = (len(f"{abs(each):.0f}") if abs(each) < 1e12 else 0 for each in (first, second))
-    return [f"{x:,.{max(digits, n)}g}" for x, n in zip((first, second), wholes, strict=True)]
+    return [_rounded(first, digits), _rounded(second, digits)]
+
+
+def _rounded(number: float, digits: int = 3) -> str:
+    return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:,.{digits}g}"
 
 
 def _relative(before: float, after: float) -> str:
     if before <= 0 or after < 0:
         return ""
     ratio = after / before
-    return f" ({ratio:.3g} times as much)" if ratio >= 2 else f" ({100 * (ratio - 1):+.3g}%)"
+    return f" ({_rounded(ratio)} times as much)" if ratio >= 2 else f" ({100 * ratio - 100:+.3g}%)"

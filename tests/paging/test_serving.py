@@ -1,0 +1,99 @@
+"""`driftarm serve --alertmanager`, on both drivers."""
+
+import signal
+import socket
+import time
+
+import pytest
+
+from driftarm.service.errors import UserError
+from driftarm.service.paging.deployment import stored_name
+from driftarm.service.settings import read_settings
+from tests.harness import until
+from tests.paging.regions import Regions
+from tests.paging.servers import Alertmanager
+
+CONFIG = '[experiments.errors]\nmode = "monitor"\n'
+FIRING, RESOLVED = ("eu", "firing"), ("eu", "resolved")
+
+
+def break_a_region(server):
+    regions = Regions("errors", time.time() - 700 * 60)
+    assert server.send(*regions.rows(600), *regions.rows(20, eu=0.1)).is_success
+    return regions
+
+
+def test_a_hanging_alertmanager_holds_up_neither_the_other_nor_the_service(services):
+    alertmanager = Alertmanager(services).start()
+    hanging = services.enter_context(socket.create_server(("127.0.0.1", 0)))
+    urls = f"http://ada:s3cret@127.0.0.1:{hanging.getsockname()[1]}, {alertmanager.url}/"
+    server = services.start(config=CONFIG, env={"DRIFTARM_ALERTMANAGER": urls}).ready()
+    regions = break_a_region(server)
+    [page] = until(lambda: alertmanager.delivered, 8)
+    assert page["generatorURL"] == f"{server.url}/?experiment=errors&alert=errors-1"
+    assert server.series("driftarm_alertmanager_up") == [0, 1]
+    assert "s3cret" not in server.http.get("/metrics").text + server.log.read_text()
+
+    alertmanager.process.send_signal(signal.SIGSTOP)
+    began = time.monotonic()
+    server.stop()
+    assert time.monotonic() - began < 5
+    server = services.start(config=CONFIG).ready()
+    server.send(*regions.rows(30))
+    server.kill()
+    alertmanager.process.send_signal(signal.SIGCONT)
+    assert alertmanager.story() == [FIRING]
+    services.start("--alertmanager", alertmanager.url, config=CONFIG)
+    until(lambda: alertmanager.story() == [FIRING, RESOLVED], 30)
+
+
+def test_an_alert_outlasts_its_worker_and_the_next_owner_ends_it(kafka, services):
+    alertmanager = Alertmanager(services).start()
+    options = ("--alertmanager", alertmanager.url, "--external-url", "https://example.org/d/")
+    workers = [kafka.worker(CONFIG, *options, partitions=2) for _ in range(2)]
+    regions = break_a_region([each.ready() for each in workers][0])
+    [page] = until(lambda: alertmanager.delivered)
+    assert page["generatorURL"] == "https://example.org/d/?experiment=errors&alert=errors-1"
+    assert page["labels"]["deployment"].startswith(f"{kafka.prefix}-")
+    until(lambda: [len(each.series("driftarm_lag_records")) for each in workers] == [1, 1])
+    [owner] = until(lambda: [each for each in workers if each.metric("driftarm_incident_open")])
+    [heir] = (each for each in workers if each is not owner)
+    owner.kill()
+    [before] = alertmanager.firing()
+    until(lambda: alertmanager.firing()[0]["endsAt"] > before["endsAt"])
+    assert heir.metric("driftarm_incident_open", arm="eu") == 1
+    assert alertmanager.story() == [FIRING]
+    heir.send(*regions.rows(30))
+    until(lambda: alertmanager.story() == [FIRING, RESOLVED], 30)
+    heir.stop()
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "127.0.0.1:9093",
+        "ftp://ada:s3cret@host",
+        "http://ada:s3cret/x@host",
+        "http://ada:1/s3cret@host",
+        "http://host:99999",
+        "http://host,",
+        "http://a host",
+        "http://host/#/alerts",
+    ],
+)
+def test_a_bad_url_is_refused_and_not_repeated(url):
+    with pytest.raises(UserError, match="--alertmanager: write a URL as") as refusal:
+        read_settings(alertmanager=url)
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_links_hold_no_password():
+    with pytest.raises(UserError, match=r"--external-url: .* no user or password"):
+        read_settings(external_url="https://ada:s3cret@host")
+
+
+def test_each_state_folder_has_a_name_of_its_own(tmp_path):
+    (other := tmp_path / "other").mkdir()
+    assert stored_name(tmp_path) == stored_name(tmp_path) != stored_name(other)
+    with pytest.raises(UserError, match="see --deployment"):
+        stored_name(tmp_path / "missing")
