@@ -27,7 +27,8 @@ def has_rates(learner: Learner, arm: str | None) -> bool:
 def incident_row(learner: Learner, incident: Incident) -> dict[str, Any]:
     alert, resolved = incident.alert, incident.resolved
     is_open = alert.id in learner.alerts.log.open
-    state = "open" if is_open else resolved.how if resolved else "lapsed"
+    unresolved = "open" if is_open else "recovery" if incident.is_recovery else "lapsed"
+    state = resolved.how if resolved else unresolved
     is_level = alert.kind in ("level", "spread") and has_rates(learner, alert.arm)
     fields = ("experiment", "id", "kind", "arm", "metric", "direction", "before", "after", "ts")
     return {name: getattr(alert, name) for name in (*fields, "change_ts", "delay_samples")} | {

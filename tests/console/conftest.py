@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.harness import Services, tool, until
+from tests.harness import Services, until
 from tests.kafka.fixtures import deploy
+from tests.paging.servers import tool
 
 
 @pytest.fixture(scope="package")

@@ -8,6 +8,7 @@ const ENDINGS = {
   recovered: "The stream is back to normal.",
   accepted: "It is no longer followed: the new state counts as normal, or the arm was reset or withdrawn.",
   refuted: "Fresh trials did not bear it out, so it was a false alarm.",
+  recovery: "It undoes an earlier change.",
   lapsed: "Its detector does not say when a change is over.",
 };
 
