@@ -9,6 +9,7 @@ from ..engine.engine import Engine
 from ..engine.incidents import Incident
 from ..engine.learner import Learner
 from ..engine.status import ArmStatus, Status
+from ..timeline.timeline import Past
 from . import ranking, window
 from .changes import describe_entry
 from .incidents import by_urgency, has_rates, incident_row
@@ -39,13 +40,14 @@ def page(engine: Engine, look: Look) -> dict[str, Any]:
         shown = window.latest(past.last, shown, look.last)
     elif focus:
         shown = window.around(past.first, past.last, shown, focus)
-    first, last, trials = past.first[shown], past.last[shown], past.trials[shown]
+    visible = Past(*(each[shown] for each in past))
+    first, last = visible.first, visible.last
 
     status = status_of(engine, look.experiment, []) if is_compared else None
     if arm is not None:
         ranked = [slots[arm]]
     elif status:
-        ranked = ranking.rank_arms(learner, status, incidents, trials.sum(0))
+        ranked = ranking.rank_arms(learner, status, incidents, visible.trials)
     else:
         ranked = ranking.rank_streams(learner, incidents)
     # In one chart they are in the order of their slots, so that their colours stay as ranks move.
@@ -58,7 +60,13 @@ def page(engine: Engine, look: Look) -> dict[str, Any]:
 
     history = _history(engine, look.experiment)
     start, end = (float(first[0]), float(last[-1])) if len(first) else (0.0, 0.0)
-    in_view = [each for each in incidents if not each.resolved or each.resolved.ts >= start]
+    in_view = [
+        each
+        for each in incidents
+        if each.alert.kind != "guardrail"  # its metric is not the one that is drawn
+        and each.alert.change_ts <= end
+        and (each.resolved is None or each.resolved.ts >= start)
+    ]
     return {
         "summary": summary(learner, status),
         "arm": arm,
@@ -67,7 +75,7 @@ def page(engine: Engine, look: Look) -> dict[str, Any]:
         "length": float(np.ptp(past.last[believable])) if len(first) else 0,
         "has_strays": believable != slice(0, len(past.first)),
         "streams": [_stream(learner, slot, shown, in_view) for slot in charted],
-        "shares": _shares(learner, charted, first, last, trials) if is_compared else None,
+        "shares": _shares(learner, charted, visible) if is_compared else None,
         "arms": [_arm_row(learner, status, by_name[names[s]], shares) for s in listed],  # pyright: ignore
         "arm_count": len(ranked),
         "incidents": [incident_row(learner, e) for e in _page_of(incidents, look.alerts_page)],
@@ -76,7 +84,7 @@ def page(engine: Engine, look: Look) -> dict[str, Any]:
         "guardrails": learner.definition.guardrails,
         "lift": status.lift,
         "history": history[:ROWS],
-        "marks": [each for each in history if start < each["ts"] <= end][:_MARKS],
+        "marks": [each for each in history[:-1] if start < each["ts"] <= end][:_MARKS],
         "rows": ROWS,
     }
 
@@ -93,22 +101,21 @@ def _stream(learner: Learner, slot: int, shown: slice, incidents: list[Incident]
     name = learner.arms.names[slot]
     rows = [incident_row(learner, each) for each in incidents if _concerns(each, name)][:_MARKS]
     real = [row for row in rows if row["kind"] == "level" and row["state"] != "refuted"]
-    changes = [row["change_ts"] for row in real]
+    # The start of a change is an estimate. The trials after its alert surely follow it.
+    changes = [row[key] for row in real for key in ("change_ts", "ts")]
     changes += [row["ended_ts"] for row in real if row["state"] == "recovered"]
     is_rate = has_rates(learner, name)
     spans = stream_spans(learner, slot, shown, changes, is_rate)
     return {"name": name, "is_rate": is_rate, "spans": spans, "incidents": rows}
 
 
-def _shares(
-    learner: Learner, charted: list[int], first: Any, last: Any, trials: Any
-) -> list[dict[str, Any]]:
+def _shares(learner: Learner, charted: list[int], past: Past) -> list[dict[str, Any]]:
     """The arms that are not charted make one line, with no name."""
-    names, lines = [learner.arms.names[slot] for slot in charted], trials[:, charted]
-    if (others := np.delete(trials, charted, 1).sum(1)).any():
-        names, lines = [*names, None], np.column_stack([lines, others])
-    spans = share_spans(first, last, lines)
-    return [{"name": name, "spans": own} for name, own in zip(names, spans, strict=False)]
+    lines = {learner.arms.names[slot]: [slot] for slot in charted}
+    if others := [slot for slot in past.trials.any(0).nonzero()[0].tolist() if slot not in charted]:
+        lines[None] = others
+    spans = share_spans(past, list(lines.values()))
+    return [{"name": name, "spans": own} for name, own in zip(lines, spans, strict=False)]
 
 
 def _arm_row(

@@ -26,13 +26,15 @@ def rank_streams(learner: Learner, incidents: list[Incident]) -> list[int]:
 def rank_arms(
     learner: Learner, status: Status, incidents: list[Incident], trials: Any
 ) -> list[int]:
-    """The slots of arms that are compared. `trials` has each one's, in the time that is shown."""
+    """The slots of arms that are compared. `trials` has a row for each column that is shown."""
     shares, live = status.shares(), [arm for arm in status.arms if arm.live and arm.trials]
     most_served = sorted(shares, key=shares.__getitem__, reverse=True)[:_FEW]
     best = sorted((arm for arm in live if arm.rate == arm.rate), key=lambda arm: -arm.rate)[:1]
     control = [status.control] if status.definition["control"] or status.definition["split"] else []
     first = [*_troubled(incidents)[:_FEW], *(arm.name for arm in best), *control, *most_served]
-    return _with_rest(learner, first, trials)
+    is_live = np.array(learner.arms.live_flags())
+    traffic = np.linspace(1, 2, len(trials)) @ trials  # the recent counts for more
+    return _with_rest(learner, first, traffic + is_live * (traffic.sum() + 1))
 
 
 def _troubled(incidents: list[Incident]) -> list[str | None]:

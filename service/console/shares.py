@@ -4,31 +4,56 @@ A count stands for the time since its arm's last one. So arms that report in tur
 same moment, still show their true shares.
 """
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..timeline.timeline import Past
 from .spans import Spans, pool
 
-_STEPS, _FEWEST_STEPS = 60, 6
-_REPORTS_A_STEP = 10  # since a column may hold one more of one arm's reports than of another's
+_STEPS = 60
 _LONGEST_COVER = 3  # periods; before that, the arm had no traffic
 _FEWEST_TRIALS = 200
 
 
-def share_spans(first: Any, last: Any, trials: Any) -> list[dict[str, Any]]:
-    """`trials` has a row for each column, and an entry for each line of the chart."""
-    reports = [(first[own > 0], last[own > 0], own[own > 0]) for own in trials.T]
-    periods = [_period(*each[:2]) for each in reports]
-    if not (len(first) and (length := last[-1] - first[0])):
+class _Reports(NamedTuple):
+    """The columns in which one arm has trials."""
+
+    first: Any
+    latest: Any
+    trials: Any
+    period: float  # the usual time between two of its reports
+
+    @classmethod
+    def of(cls, past: Past, slot: int) -> Self:
+        own = past.trials[:, slot] > 0
+        first, latest = past.first[own], past.latest[own, slot]
+        gaps = np.sort(first[1:] - latest[:-1])
+        period = float(gaps[3 * len(gaps) // 4]) if len(gaps) else 0.0
+        return cls(first, latest, past.trials[own, slot], period)
+
+    def running(self, times: Any) -> Any:
+        """Its trials up to each of these times."""
+        first, latest, trials, period = self
+        before = np.concatenate([[-np.inf], latest[:-1]])
+        starts = np.where(first - before <= _LONGEST_COVER * period, before, first - period)
+        sums = trials.cumsum()
+        return np.interp(
+            times, np.ravel([starts, latest], "F"), np.ravel([sums - trials, sums], "F")
+        )
+
+
+def share_spans(past: Past, lines: list[list[int]]) -> list[dict[str, Any]]:
+    """Each line has the slots whose trials it adds up."""
+    if not (len(past.first) and (length := past.last[-1] - past.first[0])):
         return []
-    latest = [(own[-1], p) for (_, own, _), p in zip(reports, periods, strict=True) if len(own)]
+    arms = {slot: _Reports.of(past, slot) for slot in past.trials.any(0).nonzero()[0].tolist()}
     # The chart ends where every arm that still reports has done so.
-    due = [ts for ts, period in latest if last[-1] - ts <= min(period, length / _FEWEST_STEPS)]
-    period = float(np.median([period for _, period in latest] or [0]))
-    steps = np.clip(length / (_REPORTS_A_STEP * period or length / _STEPS), _FEWEST_STEPS, _STEPS)
-    grid = np.linspace(first[0], min(due, default=last[-1]), int(steps) + 1)
-    sums = [_running(grid, *own, p) for own, p in zip(reports, periods, strict=True)]
+    lateness = (past.last[-1] - arm.latest[-1] for arm in arms.values())
+    due = (late for late, arm in zip(lateness, arms.values(), strict=True) if late <= arm.period)
+    end = past.last[-1] - min(max(due, default=0.0), length / _STEPS)
+    grid = np.linspace(past.first[0], end, _STEPS + 1)
+    sums = [sum((arms[s].running(grid) for s in line if s in arms), 0 * grid) for line in lines]
     gains = np.diff(sums).T
     if not (is_busy := gains.sum(1) > 0).any():
         return []
@@ -37,19 +62,3 @@ def share_spans(first: Any, last: Any, trials: Any) -> list[dict[str, Any]]:
     groups = pool(whole, max(_FEWEST_TRIALS, np.median(whole) / 2), np.zeros(len(whole)))
     gains, ends = np.add.reduceat(gains, groups), np.maximum.reduceat(ends, groups)
     return [Spans(starts[groups], ends, own, own / gains.sum(1)).columns() for own in gains.T]
-
-
-def _period(first: Any, last: Any) -> float:
-    """The usual time between two of an arm's reports."""
-    gaps = first[1:] - last[:-1]
-    return float(np.quantile(gaps, 0.75, method="lower")) if len(gaps) else 0.0
-
-
-def _running(grid: Any, first: Any, last: Any, trials: Any, period: float) -> Any:
-    """An arm's trials up to each time of the grid."""
-    if not len(trials):
-        return np.zeros(len(grid))
-    before = np.concatenate([[-np.inf], last[:-1]])
-    starts = np.where(first - before <= _LONGEST_COVER * period, before, first - period)
-    sums = trials.cumsum()
-    return np.interp(grid, np.ravel([starts, last], "F"), np.ravel([sums - trials, sums], "F"))

@@ -48,7 +48,7 @@ def stream_spans(
     past = Past(*(each.reshape(-1) for each in learner.timeline.read([slot])))
     columns = np.arange(len(past.first))[shown][past.trials[shown] > 0]
     earlier = (past.trials.cumsum() - past.trials)[columns]
-    first, last, trials, total, expected = (each[columns] for each in past)
+    first, _, trials, total, expected, last = (each[columns] for each in past)
     cuts = np.sort(changes)
     segments = np.searchsorted(cuts, first, "right") + np.searchsorted(cuts, last, "right")
     enough = _enough(learner, trials.sum(), total.sum()) if is_rate or learner.policy else 0.0

@@ -39,7 +39,7 @@ def summary(learner: Learner, status: Status) -> dict[str, Any]:
         "arms": len(learner.arms.slots) - len(learner.arms.retired),
         "trials": trials,
         "waiting": status.waiting,
-        "latest_ts": learner.latest_ts or None,
+        "latest_ts": learner.timeline.end,
         "open": len(learner.alerts.log.open),
         "failure": status.failure,
         "headline": _headline(learner, status, trials),
@@ -70,10 +70,10 @@ def _conclusion(status: Status) -> str:
     if any(effect.changed_at for effect in effects.values()):
         return "An arm has changed, so the results mix the time before with the time after."
     if better:
-        return f"{_are(better)} better than {status.control}."
+        return f"{_are(better)} better than “{status.control}”."
     if worse:
-        return f"{_are(worse)} worse than {status.control}, and no arm is known to be better."
-    return f"No arm is known to differ from {status.control} yet." if others else ""
+        return f"{_are(worse)} worse than “{status.control}”, and no arm is known to be better."
+    return f"No arm is known to differ from “{status.control}” yet." if others else ""
 
 
 def _guardrails(status: Status) -> list[str]:
@@ -86,11 +86,12 @@ def _traffic(status: Status) -> str:
     if status.definition["split"] or max(shares.values(), default=0) <= 0.51:
         return ""
     most = max(shares, key=shares.__getitem__)
-    return f"For now {most} gets {shares[most]:.0%} of the traffic."
+    share = "nearly all" if 0.99 < shares[most] < 1 else f"{shares[most]:.0%}"
+    return f"For now “{most}” gets {share} of the traffic."
 
 
 def _are(names: list[str]) -> str:
     if len(names) > _NAMED:
         return f"{len(names):,} arms are"
-    *others, last = names
+    *others, last = (f"“{name}”" for name in names)
     return f"{', '.join(others)} and {last} are" if others else f"{last} is"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...kernels.jit import inlined, kernel
 from ...kernels.tables import Record, Table, zero
 
-COLUMNS = 192
+COLUMNS = 160
 PINS = 48  # only the latest hold
 
 _DAY = 86400.0
@@ -32,6 +32,7 @@ class Cell(Record):
     trials: float
     total: float
     expected: float  # the total that would have been normal; NaN if that was not always known
+    latest: float  # the time of its own last trial
 
 
 class Axis(Record):
@@ -75,6 +76,7 @@ def add(
     cell.trials += trials
     cell.total += total
     cell.expected += expected
+    cell.latest = max(cell.latest, ts)
 
 
 @kernel
@@ -179,6 +181,7 @@ def _absorb(timeline: TimelineTables, column: Column, later: Column) -> None:
         cells[stream].trials += others[stream].trials
         cells[stream].total += others[stream].total
         cells[stream].expected += others[stream].expected
+        cells[stream].latest = max(cells[stream].latest, others[stream].latest)
 
 
 @inlined

@@ -10,7 +10,7 @@ from ...kernels.storage import StoredTable
 from ...kernels.tables import grown, table
 from .step import COLUMNS, Axis, Cell, Column, TimelineTables
 
-_FIRST_COLUMNS = 3  # doubled six times, that is all
+_FIRST_COLUMNS = 5
 
 #: For kernels, where no timeline is kept.
 NO_TIMELINE = TimelineTables(table(Axis, 0), table(Column, 0), table(Cell, 0, 0))
@@ -23,13 +23,14 @@ class StoredTimeline(Struct, array_like=True, gc=False):
 
 
 class Past(NamedTuple):
-    """Columns in order of time. The sums have a row for each, with an entry for each stream."""
+    """Columns in order of time. A cell's field has a row for each, and an entry for each stream."""
 
     first: Any
     last: Any
     trials: Any
     total: Any
     expected: Any
+    latest: Any
 
 
 class Timeline:
@@ -51,6 +52,11 @@ class Timeline:
     @property
     def nbytes(self) -> int:
         return self.tables.columns.nbytes + self.tables.cells.nbytes
+
+    @property
+    def end(self) -> float | None:
+        """The latest time of any trial."""
+        return float(columns["last"][-1]) if len(columns := self._used()) else None
 
     def grow(self, streams: int) -> None:
         """It also gains columns, if it has none to spare."""
@@ -81,8 +87,8 @@ class Timeline:
         """Of these slots."""
         columns = self._used()
         cells = self.tables.cells[np.ix_(columns["row"], np.asarray(streams, int))]
-        sums = (cells[name] for name in Past._fields[2:])
-        return Past(columns["first"].copy(), columns["last"].copy(), *sums)
+        fields = (cells[name] for name in Past._fields[2:])
+        return Past(columns["first"].copy(), columns["last"].copy(), *fields)
 
     def _used(self) -> Any:
         return self.tables.columns[: self.tables.axis["used"][0]]

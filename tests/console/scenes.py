@@ -63,7 +63,8 @@ def even_split():
     events = counts(lambda _: {"a": 0.02}, 6 * 60, 1000)
     events += counts(lambda _: {"b": 0.02}, 6 * 60, 1000, end=END - 30, seed=1)
     events.sort(key=lambda event: event["ts"])
-    return [define(arms=["a", "b"], split={"a": 0.5, "b": 0.5}), *events, events.pop(120)]
+    late = events.pop(120)
+    return [define(arms=["a", "b"], split={"a": 0.5, "b": 0.5}), *events, late]
 
 
 def one_change(arm="a"):
@@ -71,13 +72,12 @@ def one_change(arm="a"):
     return [define(arms=[arm, "b"]), *rates]
 
 
-def noise(alerts):
-    """Each of these streams jumps, on its own."""
-    values = [0] * 60 + [1] * 60
-    events = [define(mode="monitor", detector="cusum")]
-    for n in range(alerts):
-        events += [{"arm": f"s{n}", "reward": v * 20, "trials": 20} for v in values[57:63]]
-    return events
+def noise(streams):
+    """Each of them jumps."""
+    jumps = (
+        {"arm": f"s{n}", "reward": r, "trials": 1000} for n in range(streams) for r in (10, 500)
+    )
+    return [define(mode="monitor", detector="bglr"), *jumps]
 
 
 def refuted():
@@ -98,11 +98,12 @@ def holdout():
 
 
 def values(low, high):
-    rows = np.random.default_rng(0).uniform(low, high, 120)
+    """A week of them, and then a rise."""
+    rows = np.random.default_rng(0).uniform(low, high, 7 * 24)
     return [
         define(mode="monitor"),
         *(
-            {"arm": "v", "reward": value + (high - low) * 3 * (ago > -10), "ts": END + MINUTE * ago}
+            {"arm": "v", "reward": value + (high - low) * 3 * (ago > -5), "ts": END + HOUR * ago}
             for ago, value in enumerate(rows.tolist(), 1 - len(rows))
         ),
     ]

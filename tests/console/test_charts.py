@@ -18,7 +18,7 @@ def between(line, start=-np.inf, end=np.inf):
 def test_the_demo_s_best_arm_falls_at_its_change(console):
     assert "clicks won" in driftarm("demo", "--url", console.server.url).stdout
     rates, shares = console.open(experiment="demo").chart("rates"), console.chart("shares")
-    change = next(mark["from"] for mark in rates["marks"] if mark["label"] == "blue")
+    change = next(mark["from"] for mark in rates["marks"] if mark["label"] == "blue fell")
     blue = rates["lines"]["blue"]
     assert np.median(between(blue, end=change - 0.5)) == approx(0.04, abs=0.005)
     assert between(blue, change + 0.7) == approx(0.005, abs=0.008)

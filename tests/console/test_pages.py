@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console import scenes
-from tests.console.conftest import Console
+from tests.console.browser import Console
 from tests.console.scenes import HTML
 from tests.harness import until
 
@@ -16,7 +16,9 @@ def test_an_alert_is_found_among_a_thousand_newer_ones(console):
     console.play("quiet", scenes.one_change())
     console.play("loud", scenes.noise(1100))
     http = console.server.http
-    until(lambda: {record["experiment"] for record in http.get("/v1/alerts").json()} == {"loud"})
+    until(
+        lambda: {record["experiment"] for record in http.get("/v1/alerts").json()} == {"loud"}, 10
+    )
     records = http.get("/v1/alerts?experiment=quiet").json()
     assert [record["type"] for record in records] == ["alert", "verdict"]
 
@@ -37,14 +39,15 @@ def test_the_headline_claims_only_what_is_known(console):
     assert "nothing is known" in headline([scenes.define(arms=["control", "b"])])
     close = [{"arm": "control", "trials": 1000, "reward": 22}]
     close += [{"arm": "b", "trials": 1000, "reward": 20}]
-    assert headline(close).startswith("No arm is known to differ from control yet.")
+    assert headline(close).startswith("No arm is known to differ from “control” yet.")
     assert "recommend" not in console.text()
 
 
 def test_a_test_shows_its_intervals_and_its_guardrail(console):
     console.play("shop", scenes.ab_test())
     console.open(experiment="shop")
-    assert console.text("#headline") == "bold is better than control. bold is breaking a guardrail."
+    headline = "“bold” is better than “control”. “bold” is breaking a guardrail."
+    assert console.text("#headline") == headline
     rows = console.rows("results")
     assert [row[:2] for row in rows if row[0] == "bold"] == [
         ["bold", "better"],

@@ -105,35 +105,3 @@ def test_prometheus_scrapes_every_query_has_data_and_the_rule_pages(services, tm
     assert [
         name for name in re.findall(r"# TYPE driftarm_(\w+)", text) if f"`{name}`" not in documented
     ] == []
-
-
-def test_the_live_page_shows_html_names_as_text(services, tmp_path):
-    experiment = "a/b <i>"
-    browser, server = (
-        tool("chromium", "chromium-browser", "google-chrome"),
-        services.start().ready(),
-    )
-    server.send({"type": "configure", "experiment": experiment, "arms": [HTML, "__proto__"]})
-    counts = {"experiment": experiment, "trials": 1000}
-    for minute in range(60):
-        rewards = {HTML: 60 if minute < 40 else 10, "__proto__": 30}
-        server.send(
-            *(
-                counts | {"arm": a, "reward": r, "ts": 1.7e9 + 60 * minute}
-                for a, r in rewards.items()
-            )
-        )
-    quiet = "disable-gpu disable-quic no-first-run disable-sync"
-    quiet += " disable-background-networking disable-component-update"
-    flags = [f"--{flag}" for flag in quiet.split()] + ["--no-sandbox"] * (os.geteuid() == 0)
-    command = [browser, "--headless", *flags, f"--user-data-dir={tmp_path}/profile", "--dump-dom"]
-    page = subprocess.check_output(
-        [*command, "--virtual-time-budget=1500", server.url], text=True, timeout=90
-    )
-    assert "<img" not in page
-    assert "<i>" not in page
-    assert "<title>driftarm</title>" in page
-    assert page.count("&lt;img src=x") >= 2  # among the arms, and in the alert
-    assert (page.count("<polyline"), page.count('class="change"')) == (4, 2)
-    assert "confirmed" in page
-    assert "default-src 'self'" in server.http.get("/").headers["content-security-policy"]

@@ -99,10 +99,22 @@ def test_released_state_opens_whole(version, driver, ending, services, request):
     send(server := start())  # on what this release has stored
     assert only_keys_of(shown, shown_by(server)) == shown
 
+    assert_charts_have_the_past(server, shown)
     assert_ids_are_remembered(server, shown)
     assert_waiting_choices_get_their_rewards(server, shown)
     assert_detectors_know_the_past(server, shown)
     assert server.http.get("/v1/rejects").json() == []
+
+
+def assert_charts_have_the_past(server, shown):
+    for name, view in shown["experiments"].items():
+        assert server.http.get("/console/experiment", params={"experiment": name}).is_success
+        timeline = server.http.get(f"/v1/timelines/{name}").json()
+        assert timeline["ts"] == sorted(set(timeline["ts"]))
+        for arm in timeline["arms"] if not view["waiting"] and timeline["ts"] else ():
+            ends = {key: arm[key][-1] for key in ("trials", "reward")}
+            assert ends == pytest.approx(view["arms"][arm["name"]])
+    assert len(server.http.get("/v1/timelines/ads").json()["ts"]) > 5
 
 
 def assert_ids_are_remembered(server, shown):

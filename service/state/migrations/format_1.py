@@ -215,8 +215,8 @@ def _timeline(samples: list[tuple[float, bytes]], tallies: Any, now: float) -> A
     last, gains = times[is_last], np.diff(sums[is_last], axis=0, prepend=0)
     gains *= gains[:, :1] > 0  # a slot that another arm took over fell back to 0
     first = np.concatenate([last[:1], np.nextafter(last[:-1], math.inf)])
-    cells = np.zeros(gains[:, 0].shape, _layout("trials total expected"))
-    cells["trials"], cells["total"] = gains[:, 0], gains[:, 1]
+    cells = np.zeros(gains[:, 0].shape, _layout("trials total expected latest"))
+    cells["trials"], cells["total"], cells["latest"] = gains[:, 0], gains[:, 1], last[:, None]
     cells["expected"] = np.where(cells["trials"] > 0, math.nan, 0.0)
     columns = _table({"first": first, "last": last, "row": np.arange(len(last))})
     return [_table({"used": np.array([len(last)])}), columns, store(cells)]

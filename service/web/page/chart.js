@@ -32,8 +32,18 @@ function points(spans, keys) {
   return [times, ...keys.map(key => rows.map(row => row == null ? null : spans[key][row]))];
 }
 
+function dataOf({lines, hasBand, isShare}) {
+  if (hasBand) return points(lines[0].spans, ["value", ...BAND]);
+  const data = uPlot.join(lines.map(line => points(line.spans, ["value"])));
+  for (let line = 2; isShare && line < data.length; line++) {  // they are stacked
+    data[line] = data[line].map((share, i) => share == null ? share : share + data[line - 1][i]);
+  }
+  return data;
+}
+
 // It holds every value. A young stream's band is very wide, and may be cut off.
 function valueRange({lines, hasBand, isRate, isShare}) {
+  if (isShare) return [0, 1];
   const known = key => lines.flatMap(line => line.spans[key]).filter(value => value != null);
   const ends = known("value");
   if (hasBand && known("low").length) {
@@ -43,8 +53,7 @@ function valueRange({lines, hasBand, isRate, isShare}) {
   if (!ends.length) return [0, 1];
   const least = Math.min(...ends), most = Math.max(...ends);
   const margin = 0.1 * (most - least || Math.abs(most) || 1);
-  const low = isShare || (least >= 0 && least < most / 2) ? 0 : least - margin;
-  const high = isShare ? Math.min(1, 1.3 * most) : most + margin;
+  const low = least >= 0 && least < most / 2 ? 0 : least - margin, high = most + margin;
   return [least >= 0 ? Math.max(0, low) : low, isRate && most <= 1 ? Math.min(1, high) : high];
 }
 
@@ -79,8 +88,7 @@ export class Chart extends Component {
   }
 
   draw() {
-    const {lines, hasBand, isRate} = this.props;
-    const data = hasBand ? points(lines[0].spans, ["value", ...BAND]) : uPlot.join(lines.map(line => points(line.spans, ["value"])));
+    const {lines, isRate} = this.props, data = dataOf(this.props);
     const look = JSON.stringify([lines.map(labelOf), isRate, zone(), paint("text")]);
     if (look === this.look) return this.plot.setData(data);
     this.look = look;
@@ -89,7 +97,7 @@ export class Chart extends Component {
   }
 
   options() {
-    const {lines, hasBand, isRate} = this.props;
+    const {lines, hasBand, isRate, isShare} = this.props;
     const axis = {font: FONT, stroke: paint("faint"), grid: {stroke: paint("rule"), width: 1}, ticks: {show: false}};
     const hidden = {points: {show: false}};
     // A lone point has no line, so it gets a dot.
@@ -98,18 +106,21 @@ export class Chart extends Component {
       const has = at => plot.data[series][drawn[at]] != null;
       return drawn.filter((_, at) => has(at) && !has(at - 1) && !has(at + 1));
     };
-    const series = lines.map(line => ({
-      label: labelOf(line), stroke: paint(line.colour), width: 2, points: {show: true, size: 6, fill: paint(line.colour), filter: lone},
+    const area = line => `${paint(line.colour)}b0`;
+    const series = lines.map((line, i) => ({
+      label: labelOf(line), stroke: paint(line.colour), width: isShare ? 0 : 2, fill: isShare && i === 0 ? area(line) : undefined,
+      points: {show: true, size: 6, fill: paint(line.colour), filter: lone},
     }));
+    const stack = isShare ? lines.slice(1).map((line, i) => ({series: [i + 2, i + 1], fill: area(line)})) : [];
     if (hasBand) series.push(...BAND.map((label, i) => ({label, ...hidden, stroke: paint("faint"), width: i ? 0 : 1, dash: [4, 3]})));
     return {
       ...this.size(),
-      padding: [16, 12, 0, 0],
+      padding: [16, 24, 0, 0],
       tzDate: ts => uPlot.tzDate(new Date(1000 * ts), zone()),
       legend: {show: false},
       cursor: {y: false, drag: {x: false}, points: {show: false}},
       series: [{}, ...series],
-      bands: hasBand ? [{series: [4, 3], fill: paint("band")}] : [],
+      bands: hasBand ? [{series: [4, 3], fill: paint("band")}] : stack,
       scales: {
         x: {range: () => { const {start, end} = this.props.window; return start < end ? [start, end] : [start - 30, end + 30]; }},
         y: {range: () => valueRange(this.props)},
@@ -120,7 +131,7 @@ export class Chart extends Component {
          values: (_, ticks, __, ___, step) => ticks.map(value => number(value, {isRate, apart: step}))},
       ],
       hooks: {
-        drawAxes: [plot => drawMarks(plot, plot.marks = marksOf(this.props), paint, FONT)],
+        [isShare ? "draw" : "drawAxes"]: [plot => drawMarks(plot, plot.marks = marksOf(this.props), paint, FONT)],
         setCursor: [plot => this.setState({pointer: plot.cursor.left >= 0 ? plot.posToVal(plot.cursor.left, "x") : null})],
       },
     };

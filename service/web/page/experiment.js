@@ -78,7 +78,7 @@ function arms(data, noun, go) {
     rows.length ? table([
       [title, row => [link({experiment: summary.name, arm: row.name}, name(row.name)), row.state && [" ", badge("plain", row.state)]]],
       ["Trials", row => figure(whole(row.trials)), "numeric"],
-      [rows.every(row => row.is_rate) ? "Rate now" : "Mean now", row => figure(number(row.rate, {isRate: row.is_rate})), "numeric"],
+      [rows.every(row => row.is_rate) ? "Estimated rate" : "Estimated mean", row => figure(number(row.rate, {isRate: row.is_rate})), "numeric"],
       rows.some(row => row.share != null) && ["Share served", row => figure(percent(row.share ?? 0)), "numeric"],
       ["Last change", row => when(row.changed_at)],
     ], rows, row => row.name) : note(place().find ? "None has that in its name." : "There is none yet."),

@@ -12,7 +12,7 @@ const ENDINGS = {
   lapsed: "Its detector does not say when a change is over.",
 };
 
-function event({kind, direction, metric}) {
+export function event({kind, direction, metric}) {
   const isUp = direction === "up";
   return {
     level: isUp ? "rose" : "fell",

@@ -1,15 +1,17 @@
-// What a chart shows behind its lines: incidents, refuted alerts, and the history's changes.
+// What a chart shows beside its lines: incidents, refuted alerts, and the history's changes.
+
+import {event} from "./incidents.js";
 
 const MEANINGS = {incident: "incident", refuted: "refuted alert", edit: "operator's change"};
 const DASHES = {incident: [], refuted: [2, 3], edit: [6, 3]};
-const LABEL_LENGTH = 24;
+const LABEL_LENGTH = 32;
 
 export function marksOf({incidents, marks, window, hasBand}) {
   const alerts = incidents.map(each => each.state === "refuted"
     ? {kind: "refuted", from: each.change_ts, to: each.change_ts, label: "refuted"}
     : {
       kind: "incident", from: each.change_ts, to: each.state === "open" ? Infinity : each.ended_ts ?? each.ts,
-      label: hasBand && each.arm != null ? each.kind : each.arm ?? "all arms",
+      label: hasBand && each.arm != null ? event(each) : `${each.arm ?? "all arms"} ${event(each)}`,
     });
   const edits = marks.map(each => ({kind: "edit", from: each.ts, to: each.ts, label: each.text}));
   return [...alerts, ...edits]

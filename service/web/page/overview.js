@@ -39,7 +39,7 @@ const experiments = data => [
   table([
     ["Name", row => link({experiment: row.name}, name(row.name))],
     ["Kind", row => row.kind ?? "–"],
-    ["What is known", row => [
+    ["Summary", row => [
       row.open > 0 && row.kind !== "monitor" && [badge("warning", `${whole(row.open)} open`), " "],
       row.headline ?? UNANSWERED,
     ], "prose"],

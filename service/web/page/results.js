@@ -5,7 +5,8 @@ import {number, time, whole} from "./format.js";
 import {badge, figure, link, name, note, section, table} from "./parts.js";
 
 export function results({summary, arms, control, guardrails, lift}) {
-  const rows = arms.flatMap(arm => arm.effects.map(([metric, effect]) => ({arm, metric, ...effect})));
+  const rows = arms.flatMap(arm => arm.effects.map(([metric, effect]) => ({arm, metric, ...effect})))
+    .filter(row => row.mean != null);
   const metrics = [...new Set(rows.map(row => row.metric))];
   const changed = Math.max(...rows.map(row => row.changed_at ?? -Infinity));
   return (rows.length > 0 || lift) && section("results", ["Results against ", name(control)],
@@ -18,8 +19,11 @@ export function results({summary, arms, control, guardrails, lift}) {
     lift && liftLine(lift, arms[0]?.is_rate));
 }
 
-const range = (ends, options) =>
-  ends ? [figure(number(ends[0], {...options, signed: true})), " to ", figure(number(ends[1], {...options, signed: true}))] : "–";
+const range = (ends, isRate) =>
+  ends ? ends.flatMap(end => [" to ", figure(number(end, {isRate, signed: true}))]).slice(1) : "–";
+
+// One between two rates is in percentage points.
+const difference = (ends, isRate) => isRate && ends ? [range(ends.map(end => 100 * end)), " points"] : range(ends);
 
 function effects(experiment, rows) {
   const reach = Math.max(...rows.flatMap(row => (row.interval ?? []).map(Math.abs)));
@@ -30,21 +34,21 @@ function effects(experiment, rows) {
     ["Conclusion", row => row.arm.breached.includes(row.metric) ? badge("critical", "breaks the guardrail") : badge(row.conclusion)],
     ["Mean", mean("mean"), "numeric"],
     ["Control", mean("control_mean"), "numeric"],
-    ["Difference", row => [intervalBar(row, reach), range(row.interval, {isRate: isRate(row)})], "interval"],
-    ["Relative", row => range(row.relative_interval, {isRate: true}), "interval"],
+    ["Difference", row => [intervalBar(row, reach), difference(row.interval, isRate(row))]],
+    ["Relative", row => range(row.relative_interval, true)],
     ["More trials", row => row.more_trials ? figure(`about ${whole(Number(row.more_trials.toPrecision(2)))}`) : "–", "numeric"],
   ], rows, row => row.arm.name);
 }
 
 // No difference is in the middle, and `reach` is at the ends.
-function intervalBar({interval, difference, conclusion}, reach) {
+function intervalBar({interval, difference: middle, conclusion}, reach) {
   const at = value => 50 + 50 * value / reach;
   return interval && h("span", {class: `bar ${conclusion}`, "aria-hidden": true},
     h("i", {style: {left: `${at(interval[0])}%`, right: `${100 - at(interval[1])}%`}}),
-    h("b", {style: {left: `${at(difference)}%`}}));
+    h("b", {style: {left: `${at(middle)}%`}}));
 }
 
 const liftLine = (lift, isRate) => h("p", {id: "lift"},
   "The mean reward is ", figure(number(lift.rate, {isRate, apart: lift.difference})), ", against ",
   figure(number(lift.holdout_rate, {isRate, apart: lift.difference})), " in the holdout. The lift is ",
-  range(lift.interval, {isRate}), ".");
+  difference(lift.interval, isRate), ".");
