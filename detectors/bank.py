@@ -131,7 +131,7 @@ def restart(bank: Bank, stream: int, threshold_offset: float) -> None:
 
 @inlined
 def mean(bank: Bank, stream: int) -> float:
-    """For each unit of exposure since the restart. NaN if there was none."""
+    """Of a seasonal detector, for each unit of exposure since the restart. NaN with none."""
     state = _read_state(bank.states[stream])
     return state.total / state.n if state.n else math.nan
 

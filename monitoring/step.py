@@ -246,7 +246,7 @@ def expected_mean(monitor: MonitorTables, stream: int, factor: float) -> float:
     while that is not known."""
     if is_auto(monitor):
         return level.expected_mean(monitor.auto.states[stream])
-    own = bank.mean(monitor.detectors, stream)
+    own = bank.mean(monitor.detectors, stream) if monitor.seasonal else mean(monitor, stream)
     return factor * (monitor.streams[stream].last_alarm.before if math.isnan(own) else own)
 
 

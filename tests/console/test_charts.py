@@ -2,16 +2,18 @@
 
 import numpy as np
 import pytest
-from pytest import approx
 
 from tests.console import scenes
 from tests.console.scenes import DAY, END, HOUR, MINUTE
 from tests.harness import driftarm
 
+approx = pytest.approx
+
 
 def between(line, start=-np.inf, end=np.inf):
     times, values = line
-    assert len(chosen := values[(start < times) & (times < end)])
+    chosen = values[(start < times) & (times < end)]
+    assert len(chosen)
     return chosen
 
 

@@ -107,6 +107,7 @@ def test_released_state_opens_whole(version, driver, ending, services, request):
 
 
 def assert_charts_have_the_past(server, shown):
+    lengths = []
     for name, view in shown["experiments"].items():
         assert server.http.get("/console/experiment", params={"experiment": name}).is_success
         timeline = server.http.get(f"/v1/timelines/{name}").json()
@@ -114,7 +115,8 @@ def assert_charts_have_the_past(server, shown):
         for arm in timeline["arms"] if not view["waiting"] and timeline["ts"] else ():
             ends = {key: arm[key][-1] for key in ("trials", "reward")}
             assert ends == pytest.approx(view["arms"][arm["name"]])
-    assert len(server.http.get("/v1/timelines/ads").json()["ts"]) > 5
+        lengths.append(len(timeline["ts"]))
+    assert max(lengths) > 90
 
 
 def assert_ids_are_remembered(server, shown):
