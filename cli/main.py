@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..service.errors import UserError
-from . import detecting, inspecting, operating, replaying, serving, simulating
+from . import detecting, inspecting, operating, pulling, replaying, serving, simulating
 
 app = typer.Typer(
     help="Streaming change-point detection and bandits, for A/B tests and ad serving.",
@@ -35,6 +35,7 @@ for command in (
     operating.remove_arms,
     operating.split,
     operating.reset,
+    pulling.pull,
 ):
     name = command.__name__.rstrip("_").replace("_", "-")
     app.command(name, rich_help_panel="On a running service")(command)

@@ -1,0 +1,112 @@
+"""The command that feeds a monitor from Prometheus."""
+
+import re
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from ..service.errors import UserError
+from .remote import LOCAL, Token, Url
+
+if TYPE_CHECKING:
+    from collections.abc import Coroutine
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_PART = r"(\d{1,9})([smhdw])"
+
+
+def pull(
+    prometheus: Annotated[
+        str,
+        Option(
+            envvar="DRIFTARM_PROMETHEUS",
+            help="Its URL, which may hold USER:PASSWORD@.",
+            metavar="URL",
+        ),
+    ],
+    query: Annotated[str, Option(help="PromQL. Each series is a stream.", metavar="PROMQL")],
+    experiment: Annotated[
+        str, Option(help="The monitor. It is defined if it does not exist.", metavar="NAME")
+    ],
+    trials: Annotated[
+        str | None,
+        Option(
+            help="The trials in each step, such as requests. --query is then their sum, such as "
+            "errors, and the monitor watches the ratio.",
+            metavar="PROMQL",
+        ),
+    ] = None,
+    step: Annotated[str, Option(help="The time between samples.", metavar="TIME")] = "1m",
+    history: Annotated[
+        str, Option(help="How much of the past a new monitor gets.", metavar="TIME")
+    ] = "2w",
+    delay: Annotated[
+        str, Option(help="How far to stay behind, so that all scrapes are in.", metavar="TIME")
+    ] = "30s",
+    once: Annotated[bool, Option("--once", help="Stop on reaching the present.")] = False,
+    prometheus_token: Annotated[
+        str | None,
+        Option(envvar="DRIFTARM_PROMETHEUS_TOKEN", help="A bearer token for Prometheus."),
+    ] = None,
+    prometheus_header: Annotated[
+        list[str] | None,
+        Option(help="A further header for Prometheus. May be repeated.", metavar="'NAME: VALUE'"),
+    ] = None,
+    url: Url = LOCAL,
+    token: Token = None,
+) -> None:
+    """Feed a monitor from a PromQL query: first its past, and then each new step."""
+    import asyncio
+
+    from ..service.pull.console import Console
+    from ..service.pull.endpoint import Endpoint
+    from ..service.pull.prometheus import Query
+    from ..service.pull.run import Plan, Pull
+    from .output import printable, say
+
+    plan = Plan(
+        experiment,
+        Query("--query", query),
+        None if trials is None else Query("--trials", trials),
+        step=_seconds("--step", step),
+        history=_seconds("--history", history),
+        delay=_seconds("--delay", delay),
+        once=once,
+    )
+    if not plan.step:
+        raise UserError("--step must be at least 1s")
+    source = Endpoint(
+        "Prometheus", "--prometheus", prometheus, prometheus_token, prometheus_header or []
+    )
+    service = Endpoint("driftarm", "--url", url, token, [])
+
+    async def run() -> None:
+        async with source, service:
+            await Pull(plan, source, service, Console(lambda text: say(printable(text)))).run()
+
+    if not asyncio.run(_until_signal(run())):
+        if once:
+            raise UserError("stopped before the present; run it again to go on")
+        say("Stopped. Another run goes on from here.")
+
+
+async def _until_signal(work: "Coroutine[None, None, None]") -> bool:
+    """False if Ctrl-C or SIGTERM has ended the work."""
+    import asyncio
+    import signal
+
+    task = asyncio.create_task(work)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    try:
+        await task
+    except asyncio.CancelledError:
+        return False
+    return True
+
+
+def _seconds(option: str, text: str) -> int:
+    """From a duration as PromQL writes it."""
+    if not re.fullmatch(f"0|(?:{_PART})+", text):
+        raise UserError(f"{option} takes a time such as 30s, 5m, 1h30m, 3d or 2w, not {text!r}")
+    return sum(int(count) * _UNITS[unit] for count, unit in re.findall(_PART, text))

@@ -1,0 +1,1 @@
+"""`driftarm pull`: feeds a monitor from Prometheus. It reaches the service only by HTTP."""
