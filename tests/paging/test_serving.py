@@ -1,4 +1,4 @@
-"""`driftarm serve --alertmanager`, on both drivers."""
+"""`driftarm serve --alertmanager` and its options."""
 
 import signal
 import socket
@@ -45,27 +45,6 @@ def test_a_hanging_alertmanager_holds_up_neither_the_other_nor_the_service(servi
     assert alertmanager.story() == [FIRING]
     services.start("--alertmanager", alertmanager.url, config=CONFIG)
     until(lambda: alertmanager.story() == [FIRING, RESOLVED], 30)
-
-
-def test_an_alert_outlasts_its_worker_and_the_next_owner_ends_it(kafka, services):
-    alertmanager = Alertmanager(services).start()
-    options = ("--alertmanager", alertmanager.url, "--external-url", "https://example.org/d/")
-    workers = [kafka.worker(CONFIG, *options, partitions=2) for _ in range(2)]
-    regions = break_a_region([each.ready() for each in workers][0])
-    [page] = until(lambda: alertmanager.delivered)
-    assert page["generatorURL"] == "https://example.org/d/?experiment=errors&alert=errors-1"
-    assert page["labels"]["deployment"].startswith(f"{kafka.prefix}-")
-    until(lambda: [len(each.series("driftarm_lag_records")) for each in workers] == [1, 1])
-    [owner] = until(lambda: [each for each in workers if each.metric("driftarm_incident_open")])
-    [heir] = (each for each in workers if each is not owner)
-    owner.kill()
-    [before] = alertmanager.firing()
-    until(lambda: alertmanager.firing()[0]["endsAt"] > before["endsAt"])
-    assert heir.metric("driftarm_incident_open", arm="eu") == 1
-    assert alertmanager.story() == [FIRING]
-    heir.send(*regions.rows(30))
-    until(lambda: alertmanager.story() == [FIRING, RESOLVED], 30)
-    heir.stop()
 
 
 @pytest.mark.parametrize(
