@@ -127,6 +127,9 @@ class Engine:
                 if type(event) is PerhapsReward and (experiment := routed.get(event.experiment)):
                     experiment.reward(event, ts, arrival)
                     rewards += 1
+                elif type(event) is Sample and (experiment := routed.get(event.experiment)):
+                    experiment.sample(event, ts, arrival)
+                    self.accepted["sample"] += 1
                 elif event.experiment in misrouted:
                     misrouted[event.experiment].append(cursor.index)
                 else:

@@ -2,12 +2,15 @@
 
 import math
 
+from ...monitoring.monitor import Ending, Notice
 from . import acting, closing, pausing
 from .definition import Definition, check_size
 from .events import Reset
 from .intake import Intake
 from .learner import Learner
 from .records import Cursor, Output
+
+_STALL_SECONDS = 30.0  # with no sample of a backfill; half of the shortest silence
 
 
 class Experiment(Intake):
@@ -79,11 +82,21 @@ class Experiment(Intake):
         if not self.window and monitor.is_attributing and monitor.pass_idle(until):
             acting.conclude(self.learner)
         if not self.window and (silences := monitor.pass_silence(until)):
-            log.is_backfilling = False  # a backfill that has stopped must not hide this
-            acting.publish_news(self.learner, silences, self.learner.latest_ts)
+            self._publish_silences(silences)
         log.lapse(until)
         acting.publish_deferred(self.learner)
         self.learner.allocations.end_burst()
+
+    def _publish_silences(self, silences: list[Notice | Ending]) -> None:
+        """Those that the clock has found. A backfill that has stalled must not hide them. But
+        between two requests of a running one, the clock also finds silences of the past."""
+        log, latest = self.learner.alerts.log, self.learner.latest_ts
+        was_backfilling = log.is_backfilling
+        for silence in silences:
+            has_stalled = (silence.ts or latest) > latest + _STALL_SECONDS
+            log.is_backfilling = was_backfilling and not has_stalled
+            acting.publish_news(self.learner, [silence], latest)
+        log.is_backfilling = was_backfilling
 
     @property
     def keeps_time(self) -> bool:

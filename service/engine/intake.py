@@ -94,23 +94,24 @@ class Intake:
         learner, log = self.learner, self.learner.alerts.log
         if self.window or event.arm is None:
             raise forms.wrong_form(event, learner.name, self.window)
-        slots, name = learner.arms.slots, str(event.arm)
-        if log.is_backfilling and not event.backfill:
-            log.end_backfill(ts)
-        if ts <= learner.sampled_at.get(slots.get(name, -1), -math.inf):
-            learner.counts.add("repeats")
-            return
         if arrival is not None and ts > arrival + _SAMPLE_LEAD:
             reason = "the sample is dated in the future, and would shut out all before that time"
             raise Refusal("malformed", reason)
-        was_backfilling, log.is_backfilling = log.is_backfilling, event.backfill
-        try:
-            self.reward(event, ts, arrival)
-        except Refusal:
-            log.is_backfilling = was_backfilling
-            raise
-        if name in slots:
-            learner.sampled_at[slots[name]] = ts
+        slots, name, was_backfilling = learner.arms.slots, str(event.arm), log.is_backfilling
+        if ts > learner.sampled_at.get(slots.get(name, -1), -math.inf):
+            log.is_backfilling = event.backfill
+            try:
+                self.reward(event, ts, arrival)
+            except Refusal:
+                log.is_backfilling = was_backfilling
+                raise
+            if name in slots:
+                learner.sampled_at[slots[name]] = ts
+        else:
+            learner.counts.add("repeats")
+        # A repeat ends it too, since the sender may have nothing newer.
+        if was_backfilling and not event.backfill:
+            log.end_backfill(ts)
 
     def choose(self, event: Choose, ts: float, arrival: float | None) -> None:
         learner, allocations = self.learner, self.learner.allocations

@@ -9,6 +9,7 @@ from ...client.address import http_options
 from ..errors import Unavailable, UserError
 
 _TIMEOUT = httpx.Timeout(150.0, connect=10.0)  # Prometheus gives up on a query after 120 seconds
+_PLAIN = {"accept-encoding": "identity"}  # gzip doubles the work of Prometheus
 _HEADER = re.compile(r"([\w-]+): *([!-~][ -~]*)", re.ASCII)
 
 
@@ -35,7 +36,7 @@ class Endpoint:
         self._http = httpx.AsyncClient(
             base_url=address.copy_with(query=None),
             params=address.params,
-            headers=[(each[1], each[2]) for each in filter(None, found)],
+            headers=_PLAIN | {each[1].lower(): each[2] for each in filter(None, found)},
             timeout=_TIMEOUT,
         )
 

@@ -1,5 +1,7 @@
 """Reading a span of time in pieces that Prometheus can answer."""
 
+import asyncio
+from collections.abc import AsyncGenerator
 from functools import partial
 from typing import NamedTuple
 
@@ -31,6 +33,21 @@ class Reader:
         self._prometheus, self._query, self._trials, self._retry = prometheus, query, trials, retry
         self._series = 1  # the most that a query has given
         self._most_steps = _STEPS
+
+    async def read_all(self, steps: range) -> AsyncGenerator[Chunk, None]:
+        """Prometheus works on the next chunk while the caller has this one."""
+        if not steps:
+            return
+        chunk = await self.read(steps)
+        while steps := steps[len(chunk.steps) :]:
+            reading = asyncio.create_task(self.read(steps))
+            try:
+                yield chunk
+                chunk = await reading
+            finally:
+                reading.cancel()
+                await asyncio.gather(reading, return_exceptions=True)
+        yield chunk
 
     async def read(self, steps: range) -> Chunk:
         """As many of the first steps as fit into one answer."""

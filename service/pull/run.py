@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator
+from contextlib import aclosing
 from dataclasses import dataclass
 
 from ..errors import UserError
@@ -14,7 +14,7 @@ from .monitor import RemoteMonitor
 from .prometheus import Prometheus, Query
 from .reading import Chunk, Reader
 from .retrying import Retrier
-from .samples import Sample, samples_of
+from .samples import samples_of
 
 # Seconds to wait for a server. One that is away at the start most likely has a wrong address.
 _PATIENCE_AT_START, _PATIENCE_ONCE = 2.0, 120.0
@@ -111,36 +111,30 @@ class Pull:
     async def _load(self, steps: range, backfill: bool) -> tuple[int, int]:
         """Returns how many samples it has sent, and of how many streams."""
         sent, streams, reported = 0, set[str](), time.monotonic()
-        async for chunk, samples in self._read(steps, backfill):
-            await self._send(samples)
-            sent += len(samples)
-            streams.update(chunk.streams)
-            if time.monotonic() - reported >= _PROGRESS_SECONDS and chunk.steps[-1] < steps[-1]:
-                self._console.say(f"Reached {moment(chunk.steps[-1])}")
-                reported = time.monotonic()
+        async with aclosing(self._reader.read_all(steps)) as chunks:
+            async for chunk in chunks:
+                sent += await self._send(chunk, backfill)
+                streams.update(chunk.streams)
+                if time.monotonic() - reported >= _PROGRESS_SECONDS and len(steps) > 1:
+                    self._console.say(f"Reached {moment(chunk.steps[-1])}")
+                    reported = time.monotonic()
         await self._monitor.settle()
         if steps and not sent and not self._plan.once:
             self._console.warn(self._no_series())
         return sent, len(streams)
 
-    async def _read(
-        self, steps: range, backfill: bool
-    ) -> AsyncIterator[tuple[Chunk, list[Sample]]]:
-        while steps:
-            chunk = await self._reader.read(steps)
-            self._check(chunk)
-            checks.warn_of_unmatched(chunk, self._console)
-            yield chunk, samples_of(chunk, self._plan.experiment, backfill)
-            steps = steps[len(chunk.steps) :]
-
-    async def _send(self, samples: list[Sample]) -> None:
-        """The monitor is defined only now, so that a mistyped query leaves nothing behind."""
+    async def _send(self, chunk: Chunk, backfill: bool) -> int:
         plan, monitor = self._plan, self._monitor
-        if samples and not monitor.exists:
+        self._check(chunk)
+        checks.warn_of_unmatched(chunk, self._console)
+        # Only now, so that a mistyped query leaves nothing behind.
+        if chunk.streams and not monitor.exists:
             note = "; ".join(" ".join(query) for query in (plan.query, plan.trials) if query)
             if await monitor.define(note):
                 self._console.say(f"Defined the monitor {plan.experiment!r}")
+        samples = samples_of(chunk, plan.experiment, backfill)
         await monitor.send(samples)
+        return len(samples)
 
     def _check_outcome(self) -> None:
         if self._monitor.has_rejected:
