@@ -1,6 +1,5 @@
 """The command that feeds a monitor from Prometheus."""
 
-import re
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -10,9 +9,6 @@ from .remote import LOCAL, Token, Url
 
 if TYPE_CHECKING:
     from collections.abc import Coroutine
-
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_PART = r"(\d{1,9})([smhdw])"
 
 
 def pull(
@@ -36,7 +32,13 @@ def pull(
             metavar="PROMQL",
         ),
     ] = None,
-    step: Annotated[str, Option(help="The time between samples.", metavar="TIME")] = "1m",
+    step: Annotated[
+        str | None,
+        Option(
+            help="The time between samples. By default the query's range, up to 5m, or else 1m.",
+            metavar="TIME",
+        ),
+    ] = None,
     history: Annotated[
         str, Option(help="How much of the past a new monitor gets.", metavar="TIME")
     ] = "2w",
@@ -59,18 +61,20 @@ def pull(
     import asyncio
 
     from ..service.pull.console import Console
+    from ..service.pull.durations import default_step, seconds
     from ..service.pull.endpoint import Endpoint
     from ..service.pull.prometheus import Query
     from ..service.pull.run import Plan, Pull
     from .output import printable, say
 
+    values = Query("--query", query)
     plan = Plan(
         experiment,
-        Query("--query", query),
+        values,
         None if trials is None else Query("--trials", trials),
-        step=_seconds("--step", step),
-        history=_seconds("--history", history),
-        delay=_seconds("--delay", delay),
+        step=default_step(values) if step is None else seconds("--step", step),
+        history=seconds("--history", history),
+        delay=seconds("--delay", delay),
         once=once,
     )
     if not plan.step:
@@ -103,10 +107,3 @@ async def _until_signal(work: "Coroutine[None, None, None]") -> bool:
     except asyncio.CancelledError:
         return False
     return True
-
-
-def _seconds(option: str, text: str) -> int:
-    """From a duration as PromQL writes it."""
-    if not re.fullmatch(f"0|(?:{_PART})+", text):
-        raise UserError(f"{option} takes a time such as 30s, 5m, 1h30m, 3d or 2w, not {text!r}")
-    return sum(int(count) * _UNITS[unit] for count, unit in re.findall(_PART, text))

@@ -5,36 +5,33 @@ from itertools import pairwise
 
 from ..errors import UserError
 from .console import Console, counted
+from .durations import shortest_range
 from .prometheus import Points, Query, Streams
 from .reading import Chunk
 
 _COUNTER_NAME = re.compile(r"_(total|count|sum|bucket)\b(?![:\"])")
+_RATIO_OF_COUNTS = re.compile(r"(rate|increase)\(.*\)\s*/.*(rate|increase)\(", re.DOTALL)
 _FEWEST_RISES = 10  # with no fall, which a gauge seldom has by chance
 _OVERCOUNT = 1.1  # increase() extrapolates, so a count can exceed its trials a little
 
 
 def check_queries(chunk: Chunk, query: Query, trials: Query | None, console: Console) -> None:
     """On the first series of a new monitor, before it has learnt anything wrong."""
-    _check_counter(query, chunk.values, chunk.steps.step, console)
-    if trials is None or chunk.trials is None:
-        return
-    _check_counter(trials, chunk.trials, chunk.steps.step, console)
-    shared = [name for name in chunk.values if name in chunk.trials]
-    if not chunk.values:
-        console.warn("--query gives no series where --trials does, so it counts as 0 there")
-    elif not shared:
-        other = next(iter(chunk.trials), "no series")
-        raise UserError(
-            f"the series of the two queries do not match: --query gives {next(iter(chunk.values))} "
-            f"and --trials gives {other}. Group both by the same labels, as in `sum by (region)`"
+    step = chunk.steps.step
+    _check_counter(query, chunk.values, step, console)
+    if (window := shortest_range(query)) and window > step:
+        console.warn(
+            f"the query's range of {window:,} s is longer than the --step of {step:,} s. Samples "
+            "that overlap raise more false alerts, so make the two equal"
         )
-    for name in shared:
-        if _total(chunk.values[name]) > _OVERCOUNT * _total(chunk.trials[name]):
-            console.warn(
-                f"--query is above --trials for {name}. That is right for a sum, such as one of "
-                "latencies. For a share, see whether the two are swapped or have different windows"
-            )
-            break
+    if trials and chunk.trials is not None:
+        _check_counter(trials, chunk.trials, step, console)
+        _check_match(chunk.values, chunk.trials, console)
+    elif _RATIO_OF_COUNTS.search(query.text):
+        console.warn(
+            "--query divides one count by another. Give the divisor as --trials instead: "
+            "the monitor then allows for thin traffic, and raises far fewer false alerts"
+        )
 
 
 def warn_of_unmatched(chunk: Chunk, console: Console) -> None:
@@ -44,6 +41,25 @@ def warn_of_unmatched(chunk: Chunk, console: Console) -> None:
             f"{unmatched[0]}. Their values are left out",
             topic="unmatched",
         )
+
+
+def _check_match(values: Streams, trials: Streams, console: Console) -> None:
+    shared = [name for name in values if name in trials]
+    if not values:
+        console.warn("--query gives no series where --trials does, so it counts as 0 there")
+    elif not shared:
+        other = next(iter(trials), "no series")
+        raise UserError(
+            f"the series of the two queries do not match: --query gives {next(iter(values))} "
+            f"and --trials gives {other}. Group both by the same labels, as in `sum by (region)`"
+        )
+    for name in shared:
+        if _total(values[name]) > _OVERCOUNT * _total(trials[name]):
+            console.warn(
+                f"--query is above --trials for {name}. That is right for a sum, such as one of "
+                "latencies. For a share, see whether the two are swapped or have different windows"
+            )
+            break
 
 
 def _check_counter(query: Query, streams: Streams, step: int, console: Console) -> None:

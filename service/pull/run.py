@@ -54,7 +54,7 @@ class Pull:
         if plan.once:
             self._check_outcome()
             return
-        self._console.say(f"Following, with a step of {plan.step:,} s")
+        self._console.say("Following the present")
         while True:
             first += len(steps) * plan.step
             while (now := await self._complete_until()) < first:
@@ -99,7 +99,9 @@ class Pull:
         """Incidents page only at the end, and only if they are still open then."""
         began = time.monotonic()
         if steps:
-            self._console.say(f"Loading {counted(len(steps), 'step')} from {moment(steps[0])}")
+            self._console.say(
+                f"Loading {counted(len(steps), 'step')} of {steps.step:,} s from {moment(steps[0])}"
+            )
         samples, streams = await self._load(steps, backfill=True)
         await self._monitor.end_backfill()
         if samples:

@@ -6,6 +6,8 @@ import httpx
 import pytest
 
 from driftarm.service.errors import UserError
+from driftarm.service.pull.durations import default_step
+from driftarm.service.pull.prometheus import Query
 from tests.harness import assert_clear_failure, driftarm
 
 ERRORS, REQUESTS = (f"increase({name}_total[10m])" for name in ("errors", "requests"))
@@ -34,7 +36,6 @@ def test_three_options_define_a_monitor_and_load_two_weeks(prometheus, service):
 def test_the_past_gives_a_baseline_and_a_later_run_finds_the_break(pull, service):
     said = pull(ERRORS, trials=REQUESTS, history="4d", before=6 * 300)
     assert "Sent 3,459 samples of 3 streams" in said
-    assert "Warning" not in said
     assert alerts(service, pull.name) == [("region=eu,service=api", True)]
     pull(ERRORS, trials=REQUESTS, before=4 * 300)
     assert alerts(service, pull.name)[1:] == [("region=us,service=api", False)]
@@ -81,9 +82,35 @@ def test_the_trials_decide_which_streams_and_steps_there_are(pull, service):
     assert "--trials has no series for 1 stream of --query, such as shop=stray" in said
 
 
-def test_a_value_above_its_trials_counts_with_a_warning(pull, service):
-    assert "--query is above --trials for value" in pull("30", trials="10")
-    assert totals(service, pull.name) == {"value": (130, 390)}
+@pytest.mark.parametrize(
+    ("query", "options", "words"),
+    [
+        (ERRORS, {"trials": REQUESTS}, None),
+        (ERRORS, {"step": "5m"}, "range of 600 s is longer than the --step of 300 s"),
+        (f"{ERRORS} / {REQUESTS}", {}, "Give the divisor as --trials"),
+        (REQUESTS, {"trials": ERRORS}, "--query is above --trials"),
+        ("misspelt", {"trials": REQUESTS}, "--query gives no series where --trials does"),
+        ("time()", {"step": "5m"}, "--query may be giving a counter"),
+    ],
+    ids=lambda _: "",
+)
+def test_a_doubtful_query_counts_with_one_warning(pull, service, query, options, words):
+    lines = pull(query, **{"step": "10m"} | options).splitlines()
+    assert [words in line for line in lines if "Warning" in line] == [True] * bool(words)
+    assert service.trials(pull.name) > 0
+
+
+@pytest.mark.parametrize(
+    ("query", "step"),
+    [
+        ('queue{shard=~"[0-9]"}', 60),
+        ("rate(x[1m30s])", 90),
+        ("rate(x[2m]) / avg_over_time(y[1d:5m])", 120),
+        ("rate(x[1h])", 300),
+    ],
+)
+def test_the_default_step_is_the_querys_range(query, step):
+    assert default_step(Query("--query", query)) == step
 
 
 def test_another_query_on_the_same_monitor_is_warned_of(pull):
