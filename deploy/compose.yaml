@@ -1,5 +1,5 @@
 # A trial stack: docker compose -f deploy/compose.yaml up --build
-# Grafana is then at localhost:3000, Alertmanager at localhost:9093, and the live page at
+# Grafana is then at localhost:3000, Alertmanager at localhost:9093, and the console at
 # localhost:8000 (password: the token).
 name: driftarm
 

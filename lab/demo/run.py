@@ -14,7 +14,7 @@ from ...client.address import http_options
 from ...service.errors import UserError
 from ...service.serve import running, stopped_by_signal
 from ...service.settings import Settings
-from .traffic import FAILED_RATE, RATES, VISITS, Score, Traffic
+from .traffic import EXPERIMENT, FAILED_RATE, RATES, VISITS, Score, Traffic
 
 _ACT = 120  # rounds between two changes
 _ROUNDS_A_LINE = 15
@@ -34,7 +34,7 @@ async def demo(settings: Settings, url: str | None, keep: bool, console: Console
                 **http_options(url, settings.secret_token), timeout=60, trust_env=False
             ) as http,
         ):
-            console.print(f"Its live page is at {url}\n")
+            console.print(f"Watch it at {url}/?experiment={EXPERIMENT}\n")
             try:
                 await _play(Traffic(http), keep, stop, console)
             except httpx.HTTPError as error:
