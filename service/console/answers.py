@@ -20,7 +20,8 @@ def answer(engine: Engine, query: Query) -> bytes:
 
 def _find(engine: Engine, query: Query) -> Any:
     if isinstance(query, Summaries):
-        return [overview_entry(engine, n) for n in query.experiments if n in engine.experiments]
+        known = filter(engine.experiments.__contains__, query.experiments)
+        return [overview_entry(engine, name, query.now) for name in known]
     if isinstance(query, Search):
         return _search(engine, query.text)
     if (experiment := engine.experiments.get(query.experiment)) is None:

@@ -1,5 +1,6 @@
 """Incidents as rows of a table."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from ..engine.incidents import Incident
@@ -16,9 +17,10 @@ def by_urgency(learner: Learner) -> list[Incident]:
     return sorted(log.all(), key=urgency)[::-1]
 
 
-def has_rates(learner: Learner, arm: str | None) -> bool:
-    """Whether the arm's means read as percentages. With no arm, the first stands for all."""
-    if learner.algorithms.scale != (0, 1) or not learner.arms.slots:
+def has_rates(learner: Learner, arm: str | None, means: Iterable[float]) -> bool:
+    """Whether these means of the arm read as percentages. With no arm, the first stands for all."""
+    fit = learner.algorithms.scale == (0, 1) and all(0 <= mean <= 1 for mean in means)
+    if not (fit and learner.arms.slots):
         return False
     slot = learner.arms.slots.get(arm or "", next(iter(learner.arms.slots.values())))
     return bool(learner.policy) or learner.monitor.has_rates(slot)
@@ -29,7 +31,8 @@ def incident_row(learner: Learner, incident: Incident) -> dict[str, Any]:
     is_open = alert.id in learner.alerts.log.open
     unresolved = "open" if is_open else "recovery" if incident.is_recovery else "lapsed"
     state = resolved.how if resolved else unresolved
-    is_level = alert.kind in ("level", "spread") and has_rates(learner, alert.arm)
+    figures = (alert.before, alert.after)
+    is_level = alert.kind in ("level", "spread") and has_rates(learner, alert.arm, figures)
     fields = ("experiment", "id", "kind", "arm", "metric", "direction", "before", "after", "ts")
     return {name: getattr(alert, name) for name in (*fields, "change_ts", "delay_samples")} | {
         "is_rate": is_level or alert.kind == "imbalance",

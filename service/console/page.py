@@ -35,7 +35,7 @@ def page(engine: Engine, look: Look) -> dict[str, Any]:
 
     is_compared = learner.definition.control_arm is not None
     past = learner.timeline.read(range(len(names)) if is_compared else [])
-    shown = believable = window.believable(past.first, past.last, look.now)
+    shown = believable = window.believable(learner, look.now)
     if look.last:
         shown = window.latest(past.last, shown, look.last)
     elif focus:
@@ -68,7 +68,7 @@ def page(engine: Engine, look: Look) -> dict[str, Any]:
         and (each.resolved is None or each.resolved.ts >= start)
     ]
     return {
-        "summary": summary(learner, status),
+        "summary": summary(learner, status, look.now),
         "arm": arm,
         "alert": focus and incident_row(learner, focus),
         "window": {"start": start, "end": end} if len(first) else None,
@@ -81,6 +81,7 @@ def page(engine: Engine, look: Look) -> dict[str, Any]:
         "incidents": [incident_row(learner, e) for e in _page_of(incidents, look.alerts_page)],
         "incident_count": len(incidents),
         "control": status.control,
+        "has_metrics": bool(learner.definition.metrics),
         "guardrails": learner.definition.guardrails,
         "lift": status.lift,
         "history": history[:ROWS],
@@ -104,8 +105,8 @@ def _stream(learner: Learner, slot: int, shown: slice, incidents: list[Incident]
     # The start of a change is an estimate. The trials after its alert surely follow it.
     changes = [row[key] for row in real for key in ("change_ts", "ts")]
     changes += [row["ended_ts"] for row in real if row["state"] == "recovered"]
-    is_rate = has_rates(learner, name)
-    spans = stream_spans(learner, slot, shown, changes, is_rate)
+    spans = stream_spans(learner, slot, shown, changes)
+    is_rate = has_rates(learner, name, spans["value"])
     return {"name": name, "is_rate": is_rate, "spans": spans, "incidents": rows}
 
 
@@ -127,7 +128,7 @@ def _arm_row(
         "state": "retired" if not arm.live else "paused" if is_paused else None,
         "trials": arm.trials,
         "rate": arm.rate if arm.live and (arm.trials or arm.open_trials) else None,
-        "is_rate": has_rates(learner, arm.name),
+        "is_rate": has_rates(learner, arm.name, [arm.reward / (arm.trials or 1)]),
         "share": shares.get(arm.name),
         "changed_at": arm.changed_at,
         "effects": list(status.effects_of(arm).items()),

@@ -7,6 +7,7 @@ ROWS = 25  # in one page of a table
 
 class Summaries(Struct, tag=True):
     experiments: list[str]
+    now: float
 
 
 class Search(Struct, tag=True):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..timeline.timeline import Past
-from .spans import Spans, pool
+from .spans import Spans, pauses, pool
 
 _STEPS = 60
 _LONGEST_COVER = 3  # periods; before that, the arm had no traffic
@@ -58,7 +58,8 @@ def share_spans(past: Past, lines: list[list[int]]) -> list[dict[str, Any]]:
     if not (is_busy := gains.sum(1) > 0).any():
         return []
     gains, starts, ends = gains[is_busy], grid[:-1][is_busy], grid[1:][is_busy]
-    whole = gains.sum(1)
+    whole, idle = gains.sum(1), {"pauses": pauses(starts, ends)}
     groups = pool(whole, max(_FEWEST_TRIALS, np.median(whole) / 2), np.zeros(len(whole)))
     gains, ends = np.add.reduceat(gains, groups), np.maximum.reduceat(ends, groups)
-    return [Spans(starts[groups], ends, own, own / gains.sum(1)).columns() for own in gains.T]
+    spans = (Spans(starts[groups], ends, own, own / gains.sum(1)) for own in gains.T)
+    return [each.columns() | idle for each in spans]

@@ -9,6 +9,7 @@ from ..timeline.timeline import Past
 
 _EVENTS = 100.0  # in a span of clicks, whose rate is then known to 10%
 _FEWEST_SPANS = 4
+_PAUSE, _PAUSE_SHARE = 6.0, 0.05  # times the usual gap, and of all the time
 _DEVIATIONS = 3.0  # from the middle of the band to its edge
 _MEDIAN_TO_DEVIATION = 1.4826
 
@@ -40,9 +41,17 @@ def pool(trials: Any, enough: float, segments: Any) -> Any:
     return np.array(starts[::-1], int)
 
 
-def stream_spans(
-    learner: Learner, slot: int, shown: slice, changes: list[float], is_rate: bool
-) -> dict[str, Any]:
+def pauses(first: Any, last: Any) -> list[tuple[float, float]]:
+    """The long gaps between these spans, in which no line is drawn."""
+    gaps, widths = first[1:] - last[:-1], last - first
+    if not len(gaps):
+        return []
+    usual = np.maximum(np.median(gaps), np.minimum(widths[1:], widths[:-1]))
+    is_long = (gaps > _PAUSE * usual) & (gaps > _PAUSE_SHARE * (last[-1] - first[0]))
+    return list(zip(last[:-1][is_long].tolist(), first[1:][is_long].tolist(), strict=True))
+
+
+def stream_spans(learner: Learner, slot: int, shown: slice, changes: list[float]) -> dict[str, Any]:
     """A stream's means and its expected band, over these columns. No span holds trials from both
     sides of one of the `changes`, unless a single column does."""
     past = Past(*(each.reshape(-1) for each in learner.timeline.read([slot])))
@@ -51,7 +60,8 @@ def stream_spans(
     first, _, trials, total, expected, last = (each[columns] for each in past)
     cuts = np.sort(changes)
     segments = np.searchsorted(cuts, first, "right") + np.searchsorted(cuts, last, "right")
-    enough = _enough(learner, trials.sum(), total.sum()) if is_rate or learner.policy else 0.0
+    has_events = learner.policy or learner.monitor.has_rates(slot)
+    enough = _enough(learner, trials.sum(), total.sum()) if has_events else 0.0
     starts = pool(trials, enough, segments)
 
     def summed(values: Any) -> Any:
@@ -63,12 +73,18 @@ def stream_spans(
         normal = summed(np.nan_to_num(expected)) / summed(trials * np.isfinite(expected))
     low, high = _band(learner, slot, spans, normal, earlier[starts])
     band = {"expected": normal.tolist(), "low": low.tolist(), "high": high.tolist()}
-    return spans.columns() | band | {"segment": segments[starts].tolist()}
+    return (
+        spans.columns()
+        | band
+        | {"segment": segments[starts].tolist(), "pauses": pauses(first, last)}
+    )
 
 
 def _enough(learner: Learner, trials: float, total: float) -> float:
     low, high = learner.algorithms.scale
     events = (total - low * trials) / (high - low)
+    if not 0 <= events <= trials:  # from before a reset, when they were other numbers
+        return 0.0
     return trials / max(_FEWEST_SPANS, min(events, trials - events) / _EVENTS)
 
 
@@ -76,9 +92,12 @@ def _band(learner: Learner, slot: int, spans: Spans, normal: Any, earlier: Any) 
     """It allows for the noise in the span, and in the `earlier` trials that set what is normal."""
     low, high = learner.algorithms.monitor_scale
     sizes = 1 / (1 / spans.trials + 1 / np.maximum(earlier, spans.trials))
-    noise = (high - low) * learner.monitor.noise(slot, (normal - low) / (high - low), sizes)
+    scaled = (normal - low) / (high - low)
+    noise = (high - low) * learner.monitor.noise(slot, scaled, sizes)
+    is_outdated = learner.monitor.has_rates(slot) and (np.abs(scaled - 0.5) > 1).any()
     is_known = np.isfinite(normal)
-    if np.isnan(noise[is_known]).any():  # a Gaussian detector's family has no variance of its own
+    # A reset has made the monitor forget the noise, or its detector keeps no figure of it.
+    if is_outdated or np.isnan(noise[is_known]).any():
         misses = np.abs(spans.value - normal) * np.sqrt(sizes)
         noise = _MEDIAN_TO_DEVIATION * np.median(misses[is_known]) / np.sqrt(sizes)
     least, most = learner.algorithms.accepted

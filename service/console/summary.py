@@ -7,19 +7,20 @@ from ..engine.learner import Learner
 from ..engine.status import Status
 from ..results.results import MAIN
 from .incidents import by_urgency, incident_row
+from .window import believable
 
 _INCIDENTS = 5  # of each experiment, in the overview
 _NAMED = 3  # arms, in a sentence
 _FEW_INCIDENTS = ("No incident is open.", "One incident is open.")
 
 
-def overview_entry(engine: Engine, name: str) -> dict[str, Any]:
+def overview_entry(engine: Engine, name: str, now: float) -> dict[str, Any]:
     learner = engine.experiments[name].learner
     count = min(_INCIDENTS, len(learner.alerts.log.open))
     incidents = (
         [incident_row(learner, each) for each in by_urgency(learner)[:count]] if count else []
     )
-    return summary(learner, status_of(engine, name, [])) | {"incidents": incidents}
+    return summary(learner, status_of(engine, name, []), now) | {"incidents": incidents}
 
 
 def status_of(engine: Engine, name: str, streams: list[int]) -> Status:
@@ -30,7 +31,8 @@ def status_of(engine: Engine, name: str, streams: list[int]) -> Status:
     return status
 
 
-def summary(learner: Learner, status: Status) -> dict[str, Any]:
+def summary(learner: Learner, status: Status, now: float) -> dict[str, Any]:
+    times = learner.timeline.times()[1][believable(learner, now)]
     definition, trials = learner.definition, float(learner.totals.trials.sum())
     is_test = definition.fixed_shares or (definition.mode == "monitor" and definition.control_arm)
     return {
@@ -39,7 +41,7 @@ def summary(learner: Learner, status: Status) -> dict[str, Any]:
         "arms": len(learner.arms.slots) - len(learner.arms.retired),
         "trials": trials,
         "waiting": status.waiting,
-        "latest_ts": learner.timeline.end,
+        "latest_ts": float(times[-1]) if len(times) else None,
         "open": len(learner.alerts.log.open),
         "failure": status.failure,
         "headline": _headline(learner, status, trials),

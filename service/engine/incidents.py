@@ -12,8 +12,8 @@ from .records import Alert, Resolved, Verdict
 
 # A named detector never says that a change is over, so its alert is open for this long.
 _LAPSE_SECONDS = 900.0
-# Its alert the other way is a recovery if it comes this soon, and is not much larger.
-_RECOVERY_SECONDS, _RECOVERY_OVERSHOOT = limits.DAY, 1.5
+_RECOVERY_SECONDS = limits.DAY  # within which its alert the other way can be a recovery
+_NEAR_NORMAL = 0.5  # as a share of the change
 _RESET_NAMES = 20_000  # in the ended alerts together; one alert can list 1,000 arms
 
 Severity = Literal["warning", "critical"]
@@ -23,7 +23,7 @@ class Incident(Struct, array_like=True, gc=False):
     alert: Alert
     severity: Severity
     is_held: bool  # it was found in a backfill that is still running, so it may be long over
-    lapses_at: float | None  # by the driver's clock; 0 until a tick, and None if it gets resolved
+    lapses_at: float | None  # by the driver's clock; 0 until a tick, and None if it ends otherwise
     verdicts: list[Verdict] = []
     resolved: Resolved | None = None
     is_recovery: bool = False  # a named detector's alert that undoes an earlier one; never open
@@ -89,10 +89,11 @@ class IncidentLog:
         return self._by_id.get(alert)
 
     def begin(self, alert: Alert, gets_resolved: bool) -> None:
-        lapses_at = None if gets_resolved else 0.0
-        incident = Incident(alert, self._severity(alert), self.is_backfilling, lapses_at)
-        if not gets_resolved:
-            incident.is_recovery = self._is_recovery(alert)
+        incident = Incident(alert, self._severity(alert), self.is_backfilling, None)
+        left = -math.inf if gets_resolved else self._change_left(alert)
+        incident.is_recovery = left > -_NEAR_NORMAL
+        if not gets_resolved and left < _NEAR_NORMAL:  # a partial recovery ends nothing
+            incident.lapses_at = 0.0
             if earlier := self._lapsing.get(alert.arm):
                 self._end(earlier)
             self._lapsing[alert.arm] = incident
@@ -145,17 +146,20 @@ class IncidentLog:
             return True
         return alert.direction == (self._watch if alert.kind == "level" else "up")
 
-    def _is_recovery(self, alert: Alert) -> bool:
-        """Whether it undoes the last change of its arm, or of all arms."""
+    def _change_left(self, alert: Alert) -> float:
+        """The share that it leaves of the last change of its arm, or of all arms. That is below 0
+        where it goes past normal, and −∞ where it undoes none."""
         found = (self._lapsing.get(arm) or self._lapsed.get(arm) for arm in (alert.arm, None))
         last = max(filter(None, found), key=lambda each: each.alert.ts, default=None)
-        return (
-            last is not None
-            and not (last.is_recovery or last.verdict == "refuted")
-            and last.alert.direction != alert.direction
-            and alert.ts - last.alert.ts < _RECOVERY_SECONDS
-            and _relative_size(alert) <= _RECOVERY_OVERSHOOT * _relative_size(last.alert)
-        )
+        if last is None or last.is_recovery or last.verdict == "refuted":
+            return -math.inf
+        first, size = last.alert, last.alert.after - last.alert.before
+        is_opposite = first.direction != alert.direction and size != 0
+        if not is_opposite or alert.ts - first.ts >= _RECOVERY_SECONDS:
+            return -math.inf
+        # An alert of all arms has the figures of any one of them.
+        scale = first.after / alert.before if first.arm is None and alert.before else 1.0
+        return (scale * alert.after - first.before) / size
 
     def _end(self, incident: Incident) -> None:
         del self.open[incident.alert.id]
@@ -170,8 +174,3 @@ class IncidentLog:
             if self._lapsed.get(oldest.alert.arm) is oldest:
                 del self._lapsed[oldest.alert.arm]
         self.has_news = True
-
-
-def _relative_size(alert: Alert) -> float:
-    """From 0 to 1, and the same for a change and its reverse."""
-    return abs(alert.after - alert.before) / (abs(alert.after) + abs(alert.before) or 1)

@@ -53,10 +53,13 @@ class Timeline:
     def nbytes(self) -> int:
         return self.tables.columns.nbytes + self.tables.cells.nbytes
 
-    @property
-    def end(self) -> float | None:
-        """The latest time of any trial."""
-        return float(columns["last"][-1]) if len(columns := self._used()) else None
+    def times(self) -> tuple[Any, Any]:
+        """Each column's first and last."""
+        return self._used()["first"].copy(), self._used()["last"].copy()
+
+    def trials_before(self, column: int) -> float:
+        """Of all streams."""
+        return float(self.tables.cells["trials"][self._used()["row"][:column]].sum())
 
     def grow(self, streams: int) -> None:
         """It also gains columns, if it has none to spare."""
@@ -88,7 +91,7 @@ class Timeline:
         columns = self._used()
         cells = self.tables.cells[np.ix_(columns["row"], np.asarray(streams, int))]
         fields = (cells[name] for name in Past._fields[2:])
-        return Past(columns["first"].copy(), columns["last"].copy(), *fields)
+        return Past(*self.times(), *fields)
 
     def _used(self) -> Any:
         return self.tables.columns[: self.tables.axis["used"][0]]

@@ -78,7 +78,7 @@ async def _overview(backend: Backend, search: str, page: int) -> dict[str, Any]:
         by_home[backend.home_of(name)].append(name)
     homes = set(map(backend.home_of, everything)) if search else ()
     summaries, searches = await asyncio.gather(
-        _ask_each(backend, {home: Summaries(own) for home, own in by_home.items()}),
+        _ask_each(backend, {home: Summaries(own, time.time()) for home, own in by_home.items()}),
         _ask_each(backend, dict.fromkeys(homes, Search(search))),
     )
     known = {entry["name"]: entry for answer in summaries for entry in answer}

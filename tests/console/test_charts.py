@@ -115,3 +115,15 @@ def test_values_far_from_zero_or_below_it_fill_the_chart(console, low, high, cha
     before, after = console.rows("incidents")[0][1].split(" → ")
     assert before.startswith(change)
     assert float(after.replace(",", "").replace("−", "-")) == approx(low + 3.5, abs=0.6)
+
+
+def test_a_line_breaks_while_its_arm_has_no_traffic(console):
+    def rates(ago):
+        return dict.fromkeys("ab" if 60 <= ago < 180 else "abc", 0.02)
+
+    console.play("gap", [scenes.define(arms=list("abc")), *scenes.counts(rates, 240)])
+    plot = console.open(experiment="gap").page.locator("[data-chart=rates] .plot")
+    [(start, end)], width = plot.evaluate(
+        "({plot}) => [plot.series[3]._paths.gaps, plot.bbox.width]"
+    )
+    assert (end - start) / width == approx(0.5, abs=0.03)

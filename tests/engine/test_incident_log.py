@@ -109,6 +109,15 @@ def test_a_named_detectors_fall_that_goes_too_far_or_comes_days_later_is_no_reco
     assert rig.run(30, eu=rate) == [("eu", "down", "warning")]
 
 
+def test_a_named_detectors_outage_after_an_improvement_pages_and_an_easing_does_not_end_it():
+    rig = Monitor(detector="bglr")
+    assert rig.run(50, eu=0.001) == [("eu", "down", "warning")]
+    assert rig.run(5, eu=0.5) == rig.run(5, eu=0.4) == [("eu", "up", "warning")]
+    restart(rig)
+    assert rig.run(5) == []
+    assert [each.is_recovery for each in log_of(rig).all()] == [False, False, True, True]
+
+
 @pytest.mark.parametrize(
     ("watch", "rate", "expected"),
     [("both", 0.1, "warning"), ("both", 0.001, "critical"), ("up", 0.1, "critical")],

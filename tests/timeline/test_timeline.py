@@ -104,8 +104,26 @@ def test_the_band_is_about_three_deviations_wide(definition, draw):
     assert 0.6 < np.std(3 * (value - expected) / (expected - low)) < 1.4
 
 
+def test_real_history_before_a_pause_is_drawn_and_the_pause_is_not():
+    rig, minutes = Rig(mode="monitor"), [*range(120), *range(3000, 3180)]
+    rig.send(*({"arm": "a", "trials": 20, "reward": m % 2, "ts": T0 + 60 * m} for m in minutes))
+    page = json.loads(answer(rig.engine, Look("e", 2e9)))
+    assert (page["window"]["start"], page["has_strays"]) == (T0, False)
+    assert page["streams"][0]["spans"]["pauses"] == [[T0 + 60 * 119, T0 + 60 * 3000]]
+
+
+def test_values_from_before_a_reset_are_no_percentages():
+    rig, values = Rig(mode="monitor"), np.random.default_rng(0).normal(200, 5, 100).tolist()
+    rig.send(*({"arm": "a", "reward": v, "ts": T0 + 60 * n} for n, v in enumerate(values)))
+    rig.send({"type": "reset"})
+    [stream] = json.loads(answer(rig.engine, Look("e", 2e9)))["streams"]
+    assert not stream["is_rate"]
+    assert 20 < stream["spans"]["high"][-1] - stream["spans"]["low"][-1] < 45
+
+
 def test_far_dates_do_not_squeeze_a_chart():
     rig, times = Rig(mode="monitor"), [0, *range(T0, T0 + 3600, 60), 4 * 10**9]
     rig.send(*({"arm": "a", "reward": 0.5, "ts": ts} for ts in times))
     page = json.loads(answer(rig.engine, Look("e", T0 + 3600)))
     assert (page["window"], page["has_strays"]) == ({"start": T0, "end": T0 + 3540}, True)
+    assert page["summary"]["latest_ts"] == T0 + 3540

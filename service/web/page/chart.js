@@ -6,7 +6,7 @@ import {drawMarks, marksOf} from "./marks.js";
 import {figure, name, table, when} from "./parts.js";
 
 const HEIGHT = 230, FONT = "12px system-ui, sans-serif", DIGIT_WIDTH = 7.6;
-const PAUSE = 6;  // a gap of this many spans breaks a line
+const WIDEN_GAPS = 2;  // in a join, a null also covers the other lines' times beside it
 const BAND = ["expected", "low", "high"];
 
 export const colourOf = index => index == null ? "others" : `line-${index}`;
@@ -17,24 +17,23 @@ const labelOf = line => line.name ?? "all others";
 // A span is a point at its middle. One that begins or ends a stretch also reaches its own edge, so
 // that a change is drawn as a step.
 function points(spans, keys) {
-  const {start, end, segment = []} = spans, times = [], rows = [];
-  const gaps = start.slice(1).map((ts, i) => ts - end[i]);
-  const usualGap = gaps.toSorted((a, b) => a - b)[gaps.length >> 1];
-  const pausesAfter = i => gaps[i] > PAUSE * Math.max(usualGap, end[i] - start[i], end[i + 1] - start[i + 1]);
-  const endsAfter = i => i < 0 || i === gaps.length || segment[i] !== segment[i + 1] || pausesAfter(i);
-  const put = (ts, row) => { if (!(ts <= times.at(-1))) times.push(ts), rows.push(row); };
+  const {start, end, pauses, segment = []} = spans;
+  const endsAfter = i => i < 0 || i === start.length - 1 || segment[i] !== segment[i + 1];
+  const rowAt = new Map();  // by time; null breaks the line
   start.forEach((first, i) => {
-    if (endsAfter(i - 1)) put(first, i);
-    put((first + end[i]) / 2, i);
-    if (endsAfter(i)) put(end[i], i);
-    if (pausesAfter(i)) put(end[i] + gaps[i] / 2, null);
+    const own = [(first + end[i]) / 2, endsAfter(i - 1) && first, endsAfter(i) && end[i]];
+    for (const ts of own) if (ts !== false && !pauses.some(([from, to]) => from < ts && ts < to)) rowAt.set(ts, i);
   });
-  return [times, ...keys.map(key => rows.map(row => row == null ? null : spans[key][row]))];
+  for (const [from, to] of pauses) {
+    rowAt.set(from, start.findLastIndex(ts => ts <= from)).set((from + to) / 2, null).set(to, end.findIndex(ts => ts >= to));
+  }
+  const times = [...rowAt.keys()].sort((a, b) => a - b);
+  return [times, ...keys.map(key => times.map(ts => spans[key][rowAt.get(ts)] ?? null))];
 }
 
 function dataOf({lines, hasBand, isShare}) {
   if (hasBand) return points(lines[0].spans, ["value", ...BAND]);
-  const data = uPlot.join(lines.map(line => points(line.spans, ["value"])));
+  const data = uPlot.join(lines.map(line => points(line.spans, ["value"])), lines.map(() => [0, WIDEN_GAPS]));
   for (let line = 2; isShare && line < data.length; line++) {  // they are stacked
     data[line] = data[line].map((share, i) => share == null ? share : share + data[line - 1][i]);
   }

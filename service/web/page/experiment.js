@@ -11,7 +11,7 @@ const RANGES = [["1 hour", 3600], ["6 hours", 6 * 3600], ["1 day", 86400], ["7 d
 
 export function experimentPage(data, go) {
   const {summary, arm, alert} = data, isWhole = arm == null && !alert;
-  const noun = summary.kind === "monitor" ? "stream" : "arm";
+  const noun = summary.kind === "monitor" ? "stream" : "arm", isGuardrail = alert?.kind === "guardrail";
   return [
     !isWhole && h("nav", {class: "trail", "aria-label": "Where this belongs"},
       link({experiment: summary.name}, name(summary.name)),
@@ -19,9 +19,10 @@ export function experimentPage(data, go) {
     h("h1", null, alert ? incidentTitle(alert) : name(arm ?? summary.name)),
     alert && incidentFacts(alert),
     isWhole && [h("p", {id: "headline"}, summary.headline), facts(summary, noun)],
+    isGuardrail && results(data),
     charts(data, noun),
     alerts(data),
-    data.control != null && results(data),
+    !isGuardrail && results(data),
     arms(data, noun, go),
     history(data.history),
   ];
@@ -38,7 +39,7 @@ function charts(data, noun) {
   const common = {window, marks}, isSideBySide = shares && arm == null;
   const colour = line => colourOf(line.name == null ? null : streams.findIndex(each => each.name === line.name));
   const coloured = lines => lines.map(line => ({...line, colour: colour(line)}));
-  const title = isRate => isRate ? "Rate" : "Mean";
+  const title = isRate => `${isRate ? "Rate" : "Mean"}${data.has_metrics ? " of the main reward" : ""}`;
   const own = stream => h(Chart, {
     ...common, key: `of ${stream.name}`, id: stream.name, isRate: stream.is_rate, hasBand: true, incidents: stream.incidents,
     lines: [{...stream, colour: colourOf(0)}],

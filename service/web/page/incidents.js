@@ -8,7 +8,7 @@ const ENDINGS = {
   recovered: "The stream is back to normal.",
   accepted: "It is no longer followed: the new state counts as normal, or the arm was reset or withdrawn.",
   refuted: "Fresh trials did not bear it out, so it was a false alarm.",
-  recovery: "It undoes an earlier change.",
+  recovery: "It undoes an earlier change, or a part of one.",
   lapsed: "Its detector does not say when a change is over.",
 };
 
@@ -25,7 +25,13 @@ export function event({kind, direction, metric}) {
 
 function figures({kind, before, after, is_rate: isRate}) {
   const show = value => figure(number(value, {isRate, apart: after - before}));
-  return kind === "silence" ? ["usually ", show(before), " rows an hour"] : [show(before), " → ", show(after)];
+  return {
+    level: [show(before), " → ", show(after)],
+    spread: ["deviation ", show(before), " → ", show(after)],
+    silence: ["usually ", show(before), " rows an hour"],
+    guardrail: [show(after), ", against the control's ", show(before)],
+    imbalance: [show(after), ", and should get ", show(before)],
+  }[kind];
 }
 
 const subject = incident => incident.arm == null ? "all arms" : name(incident.arm);
@@ -34,7 +40,7 @@ const state = incident => incident.state === "open" ? badge(incident.severity, `
 export const incidentTable = (incidents, withExperiment) => table([
   ["Alert", row => link({experiment: row.experiment, alert: row.id}, subject(row), " ", event(row))],
   withExperiment && ["Experiment", row => link({experiment: row.experiment}, name(row.experiment))],
-  ["Change", figures],
+  ["Figures", figures],
   ["Since", row => when(row.change_ts)],
   ["State", state],
 ], incidents, row => row.id);
@@ -43,7 +49,7 @@ export const incidentTitle = incident => [subject(incident), " ", event(incident
 
 export function incidentFacts(incident) {
   const facts = [
-    ["Change", figures(incident)],
+    ["Figures", figures(incident)],
     ["State", [state(incident), " ", ENDINGS[incident.state]]],
     ["Verdict", incident.verdict ?? "being tested"],
     ["Began", when(incident.change_ts)],
