@@ -11,6 +11,7 @@ NAMES = [
     "tables",
     "simulator",
     "restore",
+    "pull",
 ]
 
 for name in sys.argv[1:] or NAMES:

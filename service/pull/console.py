@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 
 _REPEAT_SECONDS = 3600.0
-_TOPICS = 20  # that are warned of within that time
 
 
 class Console:
@@ -16,7 +15,7 @@ class Console:
         """At most once an hour for each topic, since most causes recur at every step."""
         now, topic = time.monotonic(), topic or message
         recent = {key: at for key, at in self._warned_at.items() if now - at < _REPEAT_SECONDS}
-        if topic not in recent and len(recent) < _TOPICS:
+        if topic not in recent:
             self._warned_at = recent | {topic: now}
             self.say(f"Warning: {message}")
 

@@ -18,7 +18,7 @@ from .samples import Sample
 
 _BODY_BYTES = 1_000_000  # proxies often allow no more, and other experiments wait while one is run
 _FIRST_POLL, _LONGEST_POLL = 0.05, 2.0
-_SLOW_SECONDS = 60.0
+_STUCK_SECONDS = 60.0  # in which a worker has run no sample
 
 T = TypeVar("T")
 
@@ -59,7 +59,7 @@ class RemoteMonitor:
         self.name = name
         self.exists = False
         self.sampled_at: dict[str, float] = {}  # by stream, as of the last look
-        self.has_rejected = False
+        self.is_incomplete = False  # whether a sample was rejected, or is not known to count
         self._endpoint, self._retry, self._console = endpoint, retry, console
         self._last_accepted: Sample | None = None
         self._known_rejects: set[str] = set()  # their sources
@@ -103,8 +103,9 @@ class RemoteMonitor:
         """Wait until the service has run all that was sent. A Kafka worker answers before that,
         and tells of most rejects only afterwards."""
         last, self._last_accepted = self._last_accepted, None
-        pause, began = _FIRST_POLL, time.monotonic()
+        pause, moved_at = _FIRST_POLL, time.monotonic()
         while last:
+            before = self.sampled_at
             await self._retry(self._look)
             rejects = await self._retry(self._new_rejects)
             if rejects:
@@ -113,8 +114,12 @@ class RemoteMonitor:
             is_rejected = any(last_raw.startswith(each.raw) for each in rejects)
             if is_rejected or self.sampled_at.get(last.arm, -1.0) >= last.ts:
                 return
-            if time.monotonic() - began > _SLOW_SECONDS:
+            if rejects or self.sampled_at != before:
+                moved_at = time.monotonic()
+            elif time.monotonic() - moved_at > _STUCK_SECONDS:
+                self.is_incomplete = True
                 self._console.warn("the samples are stored, but no worker has run them all yet")
+                return
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_POLL)
 
@@ -161,8 +166,8 @@ class RemoteMonitor:
             raise self._endpoint.failure(reply, _detail(reply)) from None
 
     def _report(self, count: int, first: str, reason: str) -> None:
-        self.has_rejected = True
-        what = f"the service has rejected {counted(count, 'sample')}"
+        self.is_incomplete = True
+        what = f"the service has rejected at least {counted(count, 'sample')}"
         kind = reason.split()[0]  # the rest of a reason differs from sample to sample
         self._console.warn(f"{what}: {reason}. The first was {first}", topic=kind)
 

@@ -1,5 +1,6 @@
 """The two queries of Prometheus' HTTP API."""
 
+import re
 from typing import Any, NamedTuple
 
 from msgspec import DecodeError, Raw, Struct, json
@@ -90,7 +91,8 @@ class Prometheus:
             answer = json.decode(reply.content, type=_Answer)
             if answer.status == "success":
                 for warning in answer.warnings + answer.infos:
-                    self._console.warn(f"Prometheus says of {query.option}: {warning}")
+                    message = f"Prometheus says of {query.option}: {warning}"
+                    self._console.warn(message, topic=re.sub(r"\d+", "", message))
                 return json.decode(answer.data, type=kind)
         except DecodeError:
             raise endpoint.failure(reply) from None

@@ -10,6 +10,7 @@ from .retrying import Retrier
 
 _POINTS = 200_000  # of all series in one answer, which bounds the memory that a pull needs
 _STEPS = 2_000  # Prometheus allows 11,000, but many series may turn up in a span that had none
+_REGROW_AFTER = 20  # answers in a row, since a timeout may have had a passing cause
 
 
 class Chunk(NamedTuple):
@@ -32,7 +33,7 @@ class Reader:
     ) -> None:
         self._prometheus, self._query, self._trials, self._retry = prometheus, query, trials, retry
         self._series = 1  # the most that a query has given
-        self._most_steps = _STEPS
+        self._most_steps, self._successes = _STEPS, 0
 
     async def read_all(self, steps: range) -> AsyncGenerator[Chunk, None]:
         """Prometheus works on the next chunk while the caller has this one."""
@@ -56,8 +57,11 @@ class Reader:
             try:
                 chunk = await self._retry(partial(self._read_whole, part))
             except TooLarge:
-                self._most_steps = len(part) // 2
+                self._most_steps, self._successes = len(part) // 2, 0
             else:
+                self._successes += 1
+                if self._successes % _REGROW_AFTER == 0:
+                    self._most_steps = min(_STEPS, 2 * self._most_steps)
                 self._series = max(self._series, chunk.series)
                 return chunk
 

@@ -139,14 +139,14 @@ class Pull:
         return len(samples)
 
     def _check_outcome(self) -> None:
-        if self._monitor.has_rejected:
-            raise UserError("the service has rejected samples; GET /v1/rejects lists the latest")
+        if self._monitor.is_incomplete:
+            raise UserError("not every sample has counted; see the warnings above")
         if not self._monitor.sampled_at:
             raise UserError(self._no_series())
 
     def _no_series(self) -> str:
         option = (self._plan.trials or self._plan.query).option
         return (
-            f"{option} gives no series. Check its names, and that each range, such as [1m], "
-            "holds at least two scrapes"
+            f"{option} gives no series. Check that its targets are scraped, that its names are "
+            "right, and that each range, such as [1m], holds at least two scrapes"
         )

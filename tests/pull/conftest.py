@@ -1,7 +1,5 @@
 """A real Prometheus with a made-up past, a real service, and a proxy that can spoil answers."""
 
-import shutil
-import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,40 +9,17 @@ import httpx
 import pytest
 
 from driftarm.cli import pulling
-from tests.harness import Services, free_port, lacking, until
+from tests.harness import Services
 from tests.pull.past import open_metrics
+from tests.pull.prometheus import prometheus_with
 
 
 @pytest.fixture(scope="package")
 def prometheus(tmp_path_factory):
     """Its past is dated by `began`. It loads few samples at once, so long queries must be cut."""
-    if not (shutil.which("prometheus") and shutil.which("promtool")):
-        lacking("prometheus is not installed")
     folder, began = tmp_path_factory.mktemp("prometheus"), (int(time.time()) // 300 - 1) * 300
-    (folder / "past").write_text(open_metrics(began))
-    (folder / "prometheus.yml").touch()
-    create = "promtool tsdb create-blocks-from openmetrics --max-block-duration=500h past data"
-    subprocess.run(create.split(), cwd=folder, check=True)
-    address = f"127.0.0.1:{free_port()}"
-    options = [
-        "--config.file=prometheus.yml",
-        "--storage.tsdb.path=data",
-        "--query.max-samples=2000",
-    ]
-
-    def is_ready():
-        try:
-            return httpx.get(f"http://{address}/-/ready").is_success
-        except httpx.TransportError:
-            return False
-
-    command = ["prometheus", *options, f"--web.listen-address={address}"]
-    with subprocess.Popen(command, cwd=folder) as process:
-        try:
-            until(is_ready)
-            yield SimpleNamespace(url=f"http://{address}", began=began)
-        finally:
-            process.kill()
+    with prometheus_with(open_metrics(began), folder, "--query.max-samples=2000") as url:
+        yield SimpleNamespace(url=url, began=began)
 
 
 @pytest.fixture(scope="package")

@@ -13,8 +13,7 @@ def open_metrics(began):
         for step, value in points.items()
     ]
     # Two hours of seconds, mostly ahead, so that a pull can follow them as if they were scraped.
-    lines += [f"ticking {ts} {ts}\n" for ts in range(began, began + 7200)]
-    return "".join(lines) + "# EOF\n"
+    return lines + [f"ticking {ts} {ts}\n" for ts in range(began, began + 7200)]
 
 
 def _by_step():

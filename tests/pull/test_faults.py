@@ -1,6 +1,7 @@
 """Servers that are away or answer oddly, signals, and credentials."""
 
 import json
+import re
 import signal
 import subprocess
 from base64 import b64encode
@@ -8,7 +9,7 @@ from base64 import b64encode
 import pytest
 
 from driftarm.service.errors import UserError
-from driftarm.service.pull import run
+from driftarm.service.pull import monitor, run
 from tests.harness import DRIFTARM, free_port, until
 
 
@@ -70,6 +71,14 @@ def test_a_monitor_that_is_deleted_stops_the_pull(pull, service, proxy):
 
     target.spoil = delete
     with pytest.raises(UserError, match="has been deleted"):
+        pull("2", url=target.url)
+
+
+def test_samples_that_are_stored_but_never_run_are_told(pull, service, proxy, monkeypatch):
+    monkeypatch.setattr(monitor, "_STUCK_SECONDS", 0)
+    target = proxy(service.url)
+    target.spoil = lambda _, status, body: (status, re.sub(rb'(?<="sampled_at":{)[^}]*', b"", body))
+    with pytest.raises(UserError, match="not every sample has counted"):
         pull("2", url=target.url)
 
 

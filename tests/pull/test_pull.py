@@ -167,4 +167,6 @@ def test_all_is_counted_at_the_end_and_rejects_are_told(driver, request, prometh
     assert totals(server, "new") == {"value": (1441, 3 * 1441)}
     server.send({"type": "configure", "experiment": "share", "mode": "monitor", "range": [0, 1]})
     result = driftarm(*arguments, "3", "--experiment", "share")
-    assert_clear_failure(result, "the service has rejected 1,", "reward 3 is out of range [0, 1]")
+    assert_clear_failure(
+        result, "the service has rejected at least 1,", "reward 3 is out of range [0, 1]"
+    )
