@@ -12,6 +12,7 @@ NAMES = [
     "simulator",
     "restore",
     "console",
+    "pull",
 ]
 
 for name in sys.argv[1:] or NAMES:
