@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -20,6 +21,12 @@ DRIFTARM = [str(Path(sys.executable).with_name("driftarm"))]
 
 def lacking(why):
     (pytest.fail if os.environ.get("DRIFTARM_TEST_REQUIRE") else pytest.skip)(why)
+
+
+def tool(*names):
+    return next(filter(None, map(shutil.which, names)), None) or lacking(
+        f"{names[0]} is not installed"
+    )
 
 
 def public_file(name):

@@ -5,8 +5,7 @@ from urllib.parse import urlencode
 
 import numpy as np
 
-from tests.harness import until
-from tests.paging.servers import tool
+from tests.harness import tool, until
 
 
 def launch(playwright):

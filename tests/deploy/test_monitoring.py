@@ -7,9 +7,9 @@ import shutil
 import subprocess
 import time
 
-from tests.harness import ROOT, driftarm, until
+from tests.harness import ROOT, driftarm, tool, until
 from tests.paging.regions import Regions
-from tests.paging.servers import Alertmanager, Prometheus, tool
+from tests.paging.servers import Alertmanager, Prometheus
 from tests.results.test_checks import EVEN, exposures
 from tests.test_docs import blocks
 

@@ -1,20 +1,13 @@
 """A real Alertmanager and a real Prometheus on loopback, and small servers around them."""
 
 import json
-import shutil
 import subprocess
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import httpx
 
-from tests.harness import free_port, lacking, until
-
-
-def tool(*names):
-    return next(filter(None, map(shutil.which, names)), None) or lacking(
-        f"{names[0]} is not installed"
-    )
+from tests.harness import free_port, tool, until
 
 
 def serve_http(services, answer):

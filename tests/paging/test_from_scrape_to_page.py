@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from tests.harness import DRIFTARM, until
-from tests.paging.servers import Alertmanager, Prometheus, serve_http, tool
+from tests.harness import DRIFTARM, tool, until
+from tests.paging.servers import Alertmanager, Prometheus, serve_http
 
 FIRING, RESOLVED = ("region=eu", "firing"), ("region=eu", "resolved")
 
