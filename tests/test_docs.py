@@ -105,8 +105,9 @@ def test_the_event_examples_are_accepted():
     rig = Rig(experiment="home", arms=["a", "b"])
     rig.send({"type": "configure", "experiment": "ads", "arms": ["a"], "reward_window": "1h"})
     rig.send({"type": "configure", "experiment": "ads", "metrics": {"revenue": {}}})
+    rig.send({"type": "configure", "experiment": "api", "mode": "monitor"})
     rig.send(*(event.encode() for event in re.findall(r"`(\{.*?\})`", page("events"))))
-    assert (sum(rig.engine.accepted.values()), rig.all("reject")) == (16, [])
+    assert (sum(rig.engine.accepted.values()), rig.all("reject")) == (18, [])
 
 
 @pytest.mark.parametrize(("table", "ranking", "count"), [(0, None, 10), (1, ["a", "c", "b"], 6)])
