@@ -24,7 +24,7 @@ _UNTIL, _TOPIC_ID = "until", "events id"  # in the marks: the latest tick, and t
 
 _OURS = "driftarm"  # begins the metadata of each offset that a worker commits
 
-_IDLE_AFTER, _IDLE_WAIT = 5.0, 6.0  # seconds
+_IDLE_AFTER, _IDLE_WAIT, _BUSY_WAIT = 5.0, 6.0, 0.1  # seconds
 
 log = logging.getLogger(__name__)
 
@@ -123,12 +123,14 @@ class Inputs:
         if self._topics.partitions["events"] != self._count:
             await self._assign({})
         is_idle = time.time() > self._fetched_at + _IDLE_AFTER
-        set_broker_wait(consumer, _IDLE_WAIT if is_idle else 0.1)
+        set_broker_wait(consumer, _IDLE_WAIT if is_idle else _BUSY_WAIT)
         try:
             fetched = await fetch(consumer, 1.5 if is_idle else 0.2)
         except OffsetOutOfRangeError as error:
             await self._skip_loss(list(error.args[0]))
             return []
+        if fetched:  # the next fetch begins before the next poll, and must not wait for long
+            set_broker_wait(consumer, _BUSY_WAIT)
         batches: list[Batch] = []
         now = time.time()
         for at, records in fetched.items():
