@@ -1,4 +1,4 @@
-FROM python:3.12-slim
+FROM python:3.15-slim
 
 # Kernels are compiled into the image. "generic" lets them load on any processor of this kind.
 ENV NUMBA_CACHE_DIR=/opt/driftarm/kernels NUMBA_CPU_NAME=generic

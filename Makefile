@@ -19,7 +19,7 @@ lint: .venv/installed-lint  ## ruff, pyright and import-linter
 soak: .venv/installed-test  ## The long fault tests
 	$(BIN)/pytest -m soak -s
 
-versions: .venv/installed-test  ## The demo on the lower bounds, and on the newest Python at hand
+versions: .venv/installed-test  ## The demo on the newest libraries that are allowed
 	$(BIN)/pytest -m versions -s tests/test_versions.py
 
 bench: .venv/installed-test  ## driftarm beside its peers; ONLY="scan restore" picks some
@@ -32,7 +32,7 @@ schemas: .venv/installed-test  ## Rewrite docs/schemas from the models
 	$(BIN)/python -m tests.schemas
 
 .venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("driftarm needs Python 3.11 or later; try: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("driftarm needs Python 3.15 or later; try: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python $(INSTALL) --editable .
 	touch $@

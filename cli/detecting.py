@@ -2,14 +2,17 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from .options import DateOrder, Decimal, Json, Plot, Rates, Time, Trials
-
-if TYPE_CHECKING:
-    from ..lab.tables.detect import Change
+lazy from ..lab.plots import plot_changes
+lazy from ..lab.tables.detect import Change, advice, changes_in, suitable_detector
+lazy from ..lab.tables.detect import detect as detect_in
+lazy from ..lab.tables.samples import Reading
+lazy from .output import print_json, print_table, progress, say
+lazy from .reading import table_samples
 
 
 def detect(
@@ -28,11 +31,6 @@ def detect(
     plot: Plot = None,
 ) -> None:
     """Find the changes in a column of a table."""
-    from ..lab.tables.detect import advice, changes_in, detect, suitable_detector
-    from ..lab.tables.samples import Reading
-    from .output import print_json, progress, say
-    from .reading import table_samples
-
     wanted = {"value": column, "stream": by, "time": time, "trials": trials}
     with table_samples(file, Reading(wanted, {}, rates, decimal, date_order)) as samples:
         if not detector:
@@ -41,7 +39,7 @@ def detect(
             say(f"Using {detector}: the values are {share} in [0, 1].")
         with progress() as bar:
             task = bar.add_task("Detecting", total=len(samples.rows))
-            streams = list(detect(samples, detector, lambda done: bar.advance(task, done)))
+            streams = list(detect_in(samples, detector, lambda done: bar.advance(task, done)))
     changes = changes_in(samples, streams)
     if json:
         print_json(
@@ -57,15 +55,11 @@ def detect(
     for hint in advice(samples, detector, len(changes)):
         say(hint)
     if plot:
-        from ..lab.plots import plot_changes
-
         plot_changes(samples, streams, plot)
 
 
-def _print_changes(changes: list["Change"], by: str | None) -> None:
-    from .output import print_table
-
-    def cells(change: "Change") -> list[str]:
+def _print_changes(changes: list[Change], by: str | None) -> None:
+    def cells(change: Change) -> list[str]:
         alarm = change.alarm
         when = change.change_time or f"after sample {alarm.change:,}"
         figures = [f"{alarm.before:.4g}", f"{alarm.after:.4g}", f"{alarm.at - alarm.change:,}"]

@@ -8,13 +8,13 @@ from typer import Argument
 from ..service.errors import UserError
 from .options import Json
 from .remote import LOCAL, Name, Remote, Token, Url
+lazy from ..lab.tables.outcomes import FORMATS, write_outcomes
+lazy from .output import print_json, print_table, say
+lazy from .showing import print_experiment, print_history, trials_of
 
 
 def list_(url: Url = LOCAL, token: Token = None, json: Json = False) -> None:
     """List the experiments of a running service."""
-    from .output import print_json, print_table
-    from .showing import trials_of
-
     views = Remote(url, token).get("/v1/experiments")
     if json:
         return print_json(views)
@@ -33,18 +33,12 @@ def list_(url: Url = LOCAL, token: Token = None, json: Json = False) -> None:
 
 def show(name: Name, url: Url = LOCAL, token: Token = None, json: Json = False) -> None:
     """Show an experiment's arms, and their results against the control."""
-    from .output import print_json
-    from .showing import print_experiment
-
     view = Remote(url, token).experiment(name)
     return print_json([view]) if json else print_experiment(view)
 
 
 def history(name: Name, url: Url = LOCAL, token: Token = None, json: Json = False) -> None:
     """Show what has been done to an experiment, when, and by whom."""
-    from .output import print_json
-    from .showing import print_history
-
     changes = Remote(url, token).get("/v1/history/", name)
     return print_json(changes) if json else print_history(changes)
 
@@ -56,9 +50,6 @@ def export(
     token: Token = None,
 ) -> None:
     """Write an experiment's closed trials to a file. It needs `outcomes = true`."""
-    from ..lab.tables.outcomes import FORMATS, write_outcomes
-    from .output import say
-
     if file.suffix.lower() not in FORMATS:
         raise UserError(f"the name of {file} must end in {' or '.join(FORMATS)}")
     service = Remote(url, token)

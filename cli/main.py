@@ -3,6 +3,7 @@
 import os
 import sys
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -43,8 +44,6 @@ for command in (
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         print(f"driftarm {version('driftarm')}")
         raise typer.Exit
 

@@ -7,6 +7,11 @@ from typer import Argument, Option
 
 from ..service.errors import UserError
 from .remote import LOCAL, Name, Remote, Token, Url
+lazy from ..service.config import read_config
+lazy from ..service.console.changes import describe_changes
+lazy from ..service.engine.definition import define
+lazy from ..service.engine.edits import changes_between
+lazy from .output import printable
 
 By = Annotated[str | None, Option(help="Who does it, for the history.")]
 Note = Annotated[str | None, Option(help="Why, for the history.")]
@@ -23,12 +28,6 @@ def apply(
     token: Token = None,
 ) -> None:
     """Make the experiments of a config file exactly as it says, and show what that changes."""
-    from ..service.config import read_config
-    from ..service.console.changes import describe_changes
-    from ..service.engine.definition import define
-    from ..service.engine.edits import changes_between
-    from .output import printable
-
     definitions, service = read_config(file), Remote(url, token)
     for name, definition in definitions.items():
         view = service.get("/v1/experiments/", name, or_none=True)

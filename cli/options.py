@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+lazy from ..lab.plots import check_picture_path
+
 
 def _check_picture(path: Path | None) -> Path | None:
     """Before the work, not after it."""
     if path:
-        from ..lab.plots import check_picture_path
-
         check_picture_path(path)
     return path
 

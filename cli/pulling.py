@@ -1,14 +1,20 @@
 """The command that feeds a monitor from Prometheus."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy import asyncio
+lazy import signal
+lazy from collections.abc import Coroutine
 
 from typer import Option
 
 from ..service.errors import UserError
 from .remote import LOCAL, Token, Url
-
-if TYPE_CHECKING:
-    from collections.abc import Coroutine
+lazy from ..service.pull.console import Console
+lazy from ..service.pull.durations import default_step, seconds
+lazy from ..service.pull.endpoint import Endpoint
+lazy from ..service.pull.prometheus import Query
+lazy from ..service.pull.run import Plan, Pull
+lazy from .output import printable, say
 
 
 def pull(
@@ -58,15 +64,6 @@ def pull(
     token: Token = None,
 ) -> None:
     """Feed a monitor from a PromQL query: first its past, and then each new step."""
-    import asyncio
-
-    from ..service.pull.console import Console
-    from ..service.pull.durations import default_step, seconds
-    from ..service.pull.endpoint import Endpoint
-    from ..service.pull.prometheus import Query
-    from ..service.pull.run import Plan, Pull
-    from .output import printable, say
-
     values = Query("--query", query)
     plan = Plan(
         experiment,
@@ -94,11 +91,8 @@ def pull(
         say("Stopped. Another run goes on from here.")
 
 
-async def _until_signal(work: "Coroutine[None, None, None]") -> bool:
+async def _until_signal(work: Coroutine[None, None, None]) -> bool:
     """False if Ctrl-C or SIGTERM has ended the work."""
-    import asyncio
-    import signal
-
     task = asyncio.create_task(work)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)

@@ -6,19 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from ..service.errors import UserError
 from .output import progress, say
-
-if TYPE_CHECKING:
-    from ..lab.tables.samples import Reading, Samples
+lazy from ..lab.tables.samples import Reading, Samples, read_samples
 
 
 @contextmanager
-def table_samples(file: Path, reading: "Reading") -> Iterator["Samples"]:
-    from ..lab.tables.samples import read_samples
-
+def table_samples(file: Path, reading: Reading) -> Iterator[Samples]:
     with local_copy(file) as path:
         with progress() as bar:
             bar.add_task("Reading", total=None)

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from typer import Argument, Option
+lazy import httpx
 
 from ..service.errors import UserError
-
-if TYPE_CHECKING:
-    import httpx
+lazy from ..client.address import http_options
 
 Url = Annotated[str, Option(envvar="DRIFTARM_URL", help="The service.")]
 Token = Annotated[
@@ -61,11 +60,7 @@ class Remote:
                 yield from whole
 
     @contextmanager
-    def _connect(self) -> Iterator["httpx.Client"]:
-        import httpx
-
-        from ..client.address import http_options
-
+    def _connect(self) -> Iterator[httpx.Client]:
         try:
             with httpx.Client(**http_options(self._url, self._token), timeout=60) as http:
                 yield http
@@ -75,7 +70,7 @@ class Remote:
             ) from None
 
 
-def _content(reply: "httpx.Response") -> Any:
+def _content(reply: httpx.Response) -> Any:
     if "detail" in (answer := reply.json()):
         raise UserError(answer["detail"])
     return answer

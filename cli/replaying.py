@@ -4,16 +4,29 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from .options import Config, DateOrder, Decimal, Rates, Time, Trials
-
-if TYPE_CHECKING:
-    from ..lab.tables.outcomes import Export
-    from ..lab.tables.samples import Reading
-    from ..service.engine.definition import Definition
+lazy from ..lab.event_files import read_events
+lazy from ..lab.replay import NewShares, explain_rejects
+lazy from ..lab.replay import replay as run_engine
+lazy from ..lab.tables.events import (
+    advice,
+    arms_of,
+    events_of,
+    experiment_for,
+    fit_definition,
+    has_fixed_shares,
+)
+lazy from ..lab.tables.outcomes import Export
+lazy from ..lab.tables.samples import Reading
+lazy from ..service.config import read_config
+lazy from ..service.engine.definition import Definition
+lazy from ..service.engine.records import Reject
+lazy from .output import print_json, printable, progress, say
+lazy from .reading import local_copy, name_of, table_samples
 
 _DEFAULT_COLUMNS = {
     "stream": ["arm"],
@@ -44,16 +57,10 @@ def replay(
     date_order: DateOrder = None,
 ) -> None:
     """Run a file through the engine, and print its records, totals and results."""
-    from ..service.config import read_config
-
     definitions = read_config(config)
     is_table = file.suffix.lower() in (".csv", ".tsv", ".parquet")
     if not (is_table or any((arm, reward, time, trials, unit, metric, guardrail, control))):
         return _replay_events(file, definitions)
-    from ..lab.tables.events import experiment_for
-    from ..lab.tables.outcomes import Export
-    from ..lab.tables.samples import Reading
-
     name, definition = experiment_for(definitions, experiment)
     names_columns = any((arm, reward, time, trials, unit))
     if not names_columns and file.is_file() and (export := Export.open(file)):
@@ -66,29 +73,19 @@ def replay(
     return _replay_table(file, reading, name, definition, control, guardrail or [])
 
 
-def _replay_events(file: Path, definitions: dict[str, "Definition"]) -> None:
-    from ..lab.event_files import read_events
-    from ..lab.replay import replay
-    from .output import progress
-    from .reading import local_copy, name_of
-
+def _replay_events(file: Path, definitions: dict[str, Definition]) -> None:
     with local_copy(file) as path, progress(printing=True) as bar, bar.open(path, "rb") as events:
-        _print(replay(read_events(events, name_of(file)), definitions))
+        _print(run_engine(read_events(events, name_of(file)), definitions))
 
 
 def _replay_table(
     file: Path,
-    reading: "Reading",
+    reading: Reading,
     name: str,
-    given: "Definition | None",
+    given: Definition | None,
     control: str | None,
     guardrails: list[str],
 ) -> None:
-    from ..lab.replay import NewShares, replay
-    from ..lab.tables.events import advice, arms_of, events_of, fit_definition, has_fixed_shares
-    from .output import progress, say
-    from .reading import table_samples
-
     with table_samples(file, reading) as samples:
         is_fixed, arms, metrics = has_fixed_shares(samples), arms_of(samples), list(samples.metrics)
         definition = fit_definition(given, arms, metrics, control, guardrails, is_fixed)
@@ -96,19 +93,16 @@ def _replay_table(
         say(hint)
     with progress(printing=True) as bar:
         batches = bar.track(events_of(samples, name, definition), description="Replaying")
-        _print(replay(chain([NewShares(is_fixed)], batches), {name: definition}))
+        _print(run_engine(chain([NewShares(is_fixed)], batches), {name: definition}))
 
 
 def _replay_export(
-    export: "Export",
+    export: Export,
     name: str,
-    given: "Definition | None",
+    given: Definition | None,
     control: str | None,
     guardrails: list[str],
 ) -> None:
-    from ..lab.replay import replay
-    from ..lab.tables.events import fit_definition
-
     if given:  # the service took these rows, whatever the config now says
         low, high = given.algorithms.accepted
         arms = given.arms and tuple(dict.fromkeys([*given.arms, *export.arms]))
@@ -118,14 +112,10 @@ def _replay_export(
         given = given.model_copy(update=keys)
     control = control or export.control
     definition = fit_definition(given, export.arms, export.metrics, control, guardrails, False)
-    _print(replay(export.steps(name), {name: definition}))
+    _print(run_engine(export.steps(name), {name: definition}))
 
 
 def _print(outputs: Iterable[list[Any]]) -> None:
-    from ..lab.replay import explain_rejects
-    from ..service.engine.records import Reject
-    from .output import print_json, printable, say
-
     causes = Counter[str]()
     for records in outputs:
         print_json(records)

@@ -4,10 +4,18 @@ import logging
 from collections.abc import Coroutine
 from pathlib import Path
 from typing import Annotated, Any
+lazy import asyncio
 
 from typer import Option
+lazy from rich.console import Console
+lazy from uvicorn.loops.auto import auto_loop_factory
 
 from .options import Config
+lazy from ..lab.demo.run import demo as run_demo
+lazy from ..service.config import read_config
+lazy from ..service.logs import log_as_json
+lazy from ..service.serve import serve as run_service
+lazy from ..service.settings import read_settings
 
 
 def _text(help: str, panel: str | None = None, metavar: str | None = None) -> Any:
@@ -53,15 +61,10 @@ def serve(
 ) -> None:
     """Run the service. Every option is also a variable: --port is DRIFTARM_PORT."""
     options = dict(locals())
-    from ..service.config import read_config
-    from ..service.logs import log_as_json
-    from ..service.serve import serve
-    from ..service.settings import read_settings
-
     settings = read_settings(**options)
     definitions = read_config(settings.config)
     log_as_json()
-    _run(serve(settings, definitions))
+    _run(run_service(settings, definitions))
 
 
 def demo(
@@ -72,21 +75,11 @@ def demo(
     url: Annotated[str | None, _text("Send the traffic to this running service.")] = None,
 ) -> None:
     """Watch the service under simulated traffic, as the best arm fails."""
-    from rich.console import Console
-
-    from ..lab.demo.run import demo
-    from ..service.logs import log_as_json
-    from ..service.settings import read_settings
-
     log_as_json(logging.WARNING)
     settings = read_settings(port=port, kafka=kafka, prefix=prefix, partitions=1)
-    _run(demo(settings, url, keep, Console(highlight=False, soft_wrap=True)))
+    _run(run_demo(settings, url, keep, Console(highlight=False, soft_wrap=True)))
 
 
 def _run(work: Coroutine[Any, Any, None]) -> None:
-    import asyncio
-
-    from uvicorn.loops.auto import auto_loop_factory
-
     with asyncio.Runner(loop_factory=auto_loop_factory()) as runner:
         runner.run(work)

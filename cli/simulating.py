@@ -3,8 +3,14 @@
 from typing import Annotated
 
 from typer import Argument, Option
+lazy from rich.markup import escape
 
 from .options import Json, Plot
+lazy from ..lab.plots import plot_simulation
+lazy from ..lab.simulation.problems import find_scenario
+lazy from ..lab.simulation.simulate import config_for
+lazy from ..lab.simulation.simulate import simulate as run_policy
+lazy from .output import print_json, print_table, progress
 
 
 def simulate(
@@ -22,12 +28,6 @@ def simulate(
     plot: Plot = None,
 ) -> None:
     """Compare the regret and the alarms of policies in a scenario."""
-    from rich.markup import escape
-
-    from ..lab.simulation.problems import find_scenario
-    from ..lab.simulation.simulate import config_for, simulate
-    from .output import print_json, print_table, progress
-
     world, policies, results = find_scenario(scenario), policy or ["auto", "glr-klucb", "klucb"], []
     for name in policies:
         config_for(name, world)  # refuse a bad one before the work
@@ -35,7 +35,7 @@ def simulate(
         task = bar.add_task("", total=runs * len(policies))
         for name in policies:
             bar.update(task, description=escape(name))
-            results.append(simulate(world, name, runs, seed, lambda: bar.advance(task)))
+            results.append(run_policy(world, name, runs, seed, lambda: bar.advance(task)))
     if json:
         print_json(result.figures() for result in results)
     else:
@@ -52,6 +52,4 @@ def simulate(
         )
         print_table(headers, rows)
     if plot:
-        from ..lab.plots import plot_simulation
-
         plot_simulation(world, results, plot)

@@ -24,7 +24,7 @@ class Alarm:
     threshold: float
 
     @classmethod
-    def of(cls, found: Detection) -> "Alarm":
+    def of(cls, found: Detection) -> Alarm:
         figures = (found.before, found.after, found.statistic, found.threshold)
         return cls(round(found.at), round(found.change), *map(float, figures))
 

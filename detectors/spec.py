@@ -4,9 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 MIN_TRIALS, MAX_TRIALS = 1e-6, 10**12  # the service takes fractions, and also 0
 
@@ -31,7 +29,7 @@ def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
     return name.strip(), options
 
 
-def build(
+def build[T](
     what: str, makers: Mapping[str, Callable[..., T]], spec: str, options: Mapping[str, Any]
 ) -> T:
     """Call the maker that `spec` names, with the options in it and beside it."""

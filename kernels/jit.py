@@ -8,14 +8,12 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import config
 
 from .cache import KernelCache
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 JIT_IS_OFF: bool = config.DISABLE_JIT  # pyright: ignore[reportAttributeAccessIssue]
 
@@ -26,17 +24,17 @@ _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True
 warnings.filterwarnings("ignore", r"(?s).*has been considered a subtype of")
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use, and keep the result on disk."""
     return _compile(function)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A kernel on the path of every sample, where a call would cost more than the work."""
     return _compile(function, forceinline=True)
 
 
-def expanded(function: F) -> F:
+def expanded[F: Callable[..., Any]](function: F) -> F:
     """A kernel that is written into its callers before they compile.
 
     Each other kernel is optimised together with all that it calls, so a long chain of them is slow
@@ -45,12 +43,12 @@ def expanded(function: F) -> F:
     return _compile(function, inline="always")
 
 
-def threaded(function: F) -> F:
+def threaded[F: Callable[..., Any]](function: F) -> F:
     """A long-running kernel that lets other threads run meanwhile."""
     return _compile(function, nogil=True)
 
 
-def closure(name: str) -> Callable[[F], F]:
+def closure[F: Callable[..., Any]](name: str) -> Callable[[F], F]:
     """An inlined kernel that is made at import time, and cached as part of its callers.
 
     The linker takes functions of the same name for one, so each closure needs its own `name`.
@@ -78,7 +76,7 @@ def switch(name: str, cases: Mapping[int, Callable[..., Any]]) -> Callable[..., 
     return closure(f"{name}_from_{own_key}")(either if others else last)
 
 
-def _compile(function: F, **own: Any) -> F:
+def _compile[F: Callable[..., Any]](function: F, **own: Any) -> F:
     # numba's cache watches only the function's own file. It names its entries after the
     # qualified name, so this makes it miss whenever anything the file imports has changed.
     function.__qualname__ += "_" + fingerprint(function.__module__)
@@ -102,7 +100,7 @@ def fingerprint(module_name: str) -> str:
     return digest.hexdigest()[:12]
 
 
-class Direct(Generic[F]):
+class Direct[F: Callable[..., Any]]:
     """`run` calls a kernel without numba's type dispatch, which costs more than a sample does.
 
     The arrays of the first call fix the types, so every call must pass the same kinds.

@@ -35,11 +35,12 @@ class Span(Record):
     saved: int  # entries before this one are stored as they are
 
 
+# Declared, since pyright would infer that a NamedTuple's parameters are invariant.
 S = TypeVar("S", bound=Span, covariant=True)
 E = TypeVar("E", bound=Keyed, covariant=True)
 
 
-class Log(NamedTuple, Generic[S, E]):
+class Log(NamedTuple, Generic[S, E]):  # noqa: UP046
     bounds: Table[S]  # one row
     entries: Table[E]
     buckets: Any  # the newest entry in each, or -1
@@ -51,7 +52,7 @@ class Segment(Struct):
 
 
 @inlined
-def entry_at(log: Log[Span, E], number: int) -> E:
+def entry_at[E: Keyed](log: Log[Span, E], number: int) -> E:
     return log.entries[number - log.bounds[0].offset]
 
 
@@ -79,7 +80,7 @@ def _follow(log: Log[Span, Keyed], key: int, number: int) -> int:
 
 
 @inlined
-def append(log: Log[Span, E], key: int) -> E:
+def append[E: Keyed](log: Log[Span, E], key: int) -> E:
     """The caller has made room, and sets every other field."""
     number = log.bounds[0].end
     entry_at(log, number).key = key
@@ -89,7 +90,7 @@ def append(log: Log[Span, E], key: int) -> E:
 
 
 @inlined
-def edit(log: Log[Span, E], key: int, most: int) -> tuple[int, bool]:
+def edit[E: Keyed](log: Log[Span, E], key: int, most: int) -> tuple[int, bool]:
     """For a log that is used as a cache of `most` entries. Returns the number of the key's entry,
     for the caller to change, and whether it is new. The caller has made room."""
     bounds, found = log.bounds[0], find(log, key)

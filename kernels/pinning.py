@@ -4,7 +4,7 @@ At each call from Python, numba converts every array among the arguments to its 
 experiment's dozen tables that takes longer than the kernel does. Pinning converts them once.
 """
 
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numba
 import numpy as np
@@ -13,12 +13,10 @@ from numba.extending import NativeValue, intrinsic, models, register_model, type
 
 from .jit import JIT_IS_OFF
 
-T = TypeVar("T")
-
 _WORDS = 304  # of memory for one tuple; an array takes 5, and 2 for each dimension
 
 
-class Pinned(int, Generic[T]):
+class Pinned[T](int):
     """The address of a tuple of tables in numba's form. It keeps those tables alive.
 
     Pin them again after replacing any, and never resize one in place.
@@ -76,7 +74,7 @@ def write(tables: Any, memory: Any) -> int:
     return 0
 
 
-def unpin(pinned: Pinned[T]) -> T:
+def unpin[T](pinned: Pinned[T]) -> T:
     """The tables, for a kernel to work on."""
     return pinned.tables
 

@@ -6,14 +6,12 @@ field that is dropped, renamed or reshaped needs a migration; loading refuses to
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from msgspec import Struct, json, msgpack
 
 from .tables import Record, as_bytes, table
-
-T = TypeVar("T")
 
 
 class Schema(str):
@@ -52,7 +50,7 @@ class Codec:
     def encode(self, value: Any) -> bytes:
         return msgpack.encode(value, enc_hook=self._number)
 
-    def decode(self, data: bytes, kind: type[T]) -> T:
+    def decode[T](self, data: bytes, kind: type[T]) -> T:
         return msgpack.decode(data, type=kind, dec_hook=lambda _, number: self._by_number[number])
 
     def _number(self, schema: Schema) -> int:

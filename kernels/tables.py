@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from mmap import ACCESS_COPY, mmap
-from typing import Any, ClassVar, Protocol, TypeVar, cast, get_type_hints
+from typing import Any, ClassVar, Protocol, cast, get_type_hints
 
 import numba
 import numpy as np
@@ -11,9 +11,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .jit import JIT_IS_OFF
-
-R = TypeVar("R", covariant=True)
-RecordType = TypeVar("RecordType", bound="Record")
 
 _FORMATS = {float: "<f8", int: "<i8", bool: "?"}
 # malloc would keep the memory of each table that is outgrown, so large ones are mapped instead.
@@ -41,7 +38,7 @@ class Record:
         cls.has_defaults = any(cls.defaults.tobytes())
 
 
-class Table(Protocol[R]):
+class Table[R](Protocol):
     """A numpy array of records, as kernels see it."""
 
     def __getitem__(self, index: int, /) -> R: ...
@@ -87,7 +84,7 @@ def as_bytes(rows: Any) -> Any:
     return np.frombuffer(rows, np.uint8)
 
 
-def reader(record: type[RecordType]) -> Callable[[Any], RecordType]:
+def reader[R: Record](record: type[R]) -> Callable[[Any], R]:
     """A kernel that takes an array of bytes, and gives the record at its start, in place."""
     if JIT_IS_OFF:
         return lambda data: data[: record.dtype.itemsize].view(record.dtype)[0]
@@ -101,7 +98,9 @@ def reader(record: type[RecordType]) -> Callable[[Any], RecordType]:
     return intrinsic(lambda _, data: (kind(data), cast_pointer))  # pyright: ignore
 
 
-def table_reader(record: type[RecordType]) -> Callable[[Any], Table[RecordType]]:
+def table_reader[R: Record](
+    record: type[R],
+) -> Callable[[Any], Table[R]]:
     """A kernel that takes an array of bytes, and gives it as a table, in place."""
     if JIT_IS_OFF:
         return lambda data: data.view(record.dtype)

@@ -54,7 +54,7 @@ class TableFile:
                 f"CREATE TABLE cells AS SELECT {', '.join(chosen)}, {extra} AS extra FROM {source}"
             )
             self.db.execute(query, self._parameters)
-        except (UnicodeError, csv.Error):
+        except UnicodeError, csv.Error:
             raise UserError(f"{self.name} is not a table in UTF-8; save it as CSV UTF-8") from None
         except OSError as error:
             raise UserError(f"cannot read {self.name}: {error.strerror}") from None

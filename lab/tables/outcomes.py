@@ -127,7 +127,7 @@ class Export:
         self.control: str | None = next((arm for arm, is_control in arms if is_control), None)
 
     @classmethod
-    def open(cls, path: Path) -> "Export | None":
+    def open(cls, path: Path) -> Export | None:
         """None if it is another kind of file."""
         with path.open("rb") as file:
             start = file.read(4096).removeprefix(BOM_UTF8)

@@ -43,7 +43,7 @@ class Terms(NamedTuple):
 
     @staticmethod
     @lru_cache(maxsize=256)  # so that experiments share them
-    def of(accepted: Range, scale: Range, monitor_scale: Range, window: float) -> "Terms":
+    def of(accepted: Range, scale: Range, monitor_scale: Range, window: float) -> Terms:
         return Terms(*accepted, scale[0], scale[1] - scale[0], monitor_scale == scale, window)
 
 

@@ -215,7 +215,7 @@ class Definition(BaseModel):
         return [name for name, metric in self.metrics.items() if metric.guardrail]
 
     @property
-    def algorithms(self) -> "Algorithms":
+    def algorithms(self) -> Algorithms:
         return _algorithms(*self.algorithm_keys)
 
     @property
@@ -224,7 +224,7 @@ class Definition(BaseModel):
         detecting = (self.detector, self.delta, self.min_shift, self.watch, self.range)
         return self.mode, len(self.arms or "1"), self.policy, *detecting
 
-    def changed(self, keys: dict[str, Any]) -> "Definition":
+    def changed(self, keys: dict[str, Any]) -> Definition:
         return define(self.model_dump() | keys)
 
 

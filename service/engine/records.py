@@ -32,7 +32,7 @@ class Batch(Struct, tag=0, array_like=True, gc=False):
     def source(self, index: int) -> Source:
         return {**self.origin, self.counted_as: self.positions[index]}
 
-    def select(self, indexes: list[int], size: int) -> Iterator["Batch"]:
+    def select(self, indexes: list[int], size: int) -> Iterator[Batch]:
         """The events at `indexes`, in batches that stop once they hold about `size` bytes."""
         values, positions = [self.values[i] for i in indexes], [self.positions[i] for i in indexes]
         arrivals = self.arrivals and [self.arrivals[i] for i in indexes]
@@ -146,7 +146,7 @@ class Reject(Struct, tag="reject", frozen=True):
         return bool(self.source) and self.cause not in ("unmatched", "clicks_only")
 
     @classmethod
-    def of(cls, refusal: Refusal, source: Source, raw: bytes) -> "Reject":
+    def of(cls, refusal: Refusal, source: Source, raw: bytes) -> Reject:
         return cls(
             refusal.reason[:1024], refusal.cause, source, raw[:RAW_BYTES].decode(errors="replace")
         )

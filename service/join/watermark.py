@@ -34,7 +34,7 @@ class Timing(NamedTuple):
 
     @staticmethod
     @lru_cache(maxsize=256)  # so that experiments share them
-    def of(window: float, lateness: float) -> "Timing":
+    def of(window: float, lateness: float) -> Timing:
         span = window or math.inf
         memory = window + max(window, lateness, limits.ID_MEMORY)
         return Timing(window, lateness, memory, min(60.0, span / 10), min(_PATIENCE, span))

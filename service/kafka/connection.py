@@ -25,9 +25,9 @@ RECYCLE_AFTER = 2**30  # records; aiokafka's sequence numbers wrap wrongly at 2*
 
 _STRICT_CHECKS = range(80, 95)  # OpenSSL's codes for the checks of X509_V_FLAG_X509_STRICT
 _STRICT_ADVICE = (
-    "Python 3.13 and later hold certificates to RFC 5280. Issue the authority's again with "
+    "Python holds certificates to RFC 5280. Issue the authority's again with "
     "`openssl req -x509 -addext keyUsage=critical,keyCertSign` and the broker's with "
-    "authorityKeyIdentifier=keyid, or run driftarm on Python 3.12, as its image does"
+    "authorityKeyIdentifier=keyid"
 )
 
 Message = tuple[bytes | None, bytes | None]  # key and value

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TypeVar
 
 from ..engine.config_files import Origin
 from ..engine.definition import Definition
@@ -12,8 +11,6 @@ from ..status.metrics import Metrics
 from .connection import Connector
 from .progress import GroupProgress
 from .topics import Topics
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -30,6 +27,6 @@ class Context:
     has_started: Callable[[int], bool]  # whether a home had ever committed, by the status topic
     engines: Executor
 
-    async def run_engine(self, work: Callable[..., T], *arguments: object) -> T:
+    async def run_engine[T](self, work: Callable[..., T], *arguments: object) -> T:
         """Off the event loop, so that no input can keep the worker from its heartbeats."""
         return await asyncio.get_running_loop().run_in_executor(self.engines, work, *arguments)

@@ -7,8 +7,8 @@ need not reach each other.
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from compression import zstd
 
-from cramjam import zstd  # pyright: ignore[reportMissingModuleSource]
 from msgspec import Struct, msgpack
 
 from ...client.allocation import new_id
@@ -58,7 +58,7 @@ class Relay:
             await is_whole.wait()
         finally:
             del self._awaited[token]
-        return bytes(zstd.decompress(b"".join(parts)))
+        return zstd.decompress(b"".join(parts))
 
     def put(self, home: int, key: bytes, value: bytes) -> None:
         """A question or an answer from the topic."""
@@ -85,7 +85,7 @@ class Relay:
 
     async def _answer(self, home: int, question: _Question) -> None:
         if answerer := self._answerer_for(home):
-            packed = bytes(zstd.compress(await answerer(question.query), level=1))
+            packed = zstd.compress(await answerer(question.query), level=1)
             parts = [
                 _Part(question.token, packed[at : at + PART_BYTES], at + PART_BYTES >= len(packed))
                 for at in range(0, len(packed), PART_BYTES)

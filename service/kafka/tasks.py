@@ -19,7 +19,6 @@ async def failure_of(work: Work) -> BaseException | None:
     """Returns the Kafka failure that ends the work, if one does. Other errors are raised.
 
     The work gets a task of its own, so that only the caller's cancellation is a real one.
-    `Task.cancelling` cannot tell: before Python 3.13 it stays set after a task group has failed.
     """
     task, failure = asyncio.create_task(work), None
     try:

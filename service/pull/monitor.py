@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import httpx
@@ -19,8 +19,6 @@ from .samples import Sample
 _BODY_BYTES = 1_000_000  # proxies often allow no more, and other experiments wait while one is run
 _FIRST_POLL, _LONGEST_POLL = 0.05, 2.0
 _STUCK_SECONDS = 60.0  # in which a worker has run no sample
-
-T = TypeVar("T")
 
 
 class _Definition(Struct):
@@ -159,7 +157,7 @@ class RemoteMonitor:
 
         return await self._retry(attempt)
 
-    def _decode(self, reply: httpx.Response, kind: type[T]) -> T:
+    def _decode[T](self, reply: httpx.Response, kind: type[T]) -> T:
         try:
             return json.decode(reply.content, type=kind)
         except DecodeError:

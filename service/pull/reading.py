@@ -35,7 +35,7 @@ class Reader:
         self._series = 1  # the most that a query has given
         self._most_steps, self._successes = _STEPS, 0
 
-    async def read_all(self, steps: range) -> AsyncGenerator[Chunk, None]:
+    async def read_all(self, steps: range) -> AsyncGenerator[Chunk]:
         """Prometheus works on the next chunk while the caller has this one."""
         if not steps:
             return

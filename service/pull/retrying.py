@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from ..errors import Unavailable, UserError
 from .console import Console
@@ -12,15 +11,13 @@ from .console import Console
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
 _REMINDER_SECONDS = 300.0
 
-T = TypeVar("T")
-
 
 @dataclass
 class Retrier:
     console: Console
     patience: float  # seconds of failures, after which it gives up
 
-    async def __call__(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def __call__[T](self, attempt: Callable[[], Awaitable[T]]) -> T:
         pause, failed_at, reminder = _FIRST_PAUSE, None, 0.0
         while True:
             try:

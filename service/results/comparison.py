@@ -41,7 +41,7 @@ class Comparison:
         self.units: KeyedLog | None = None  # made for the first
 
     @classmethod
-    def load(cls, stored: StoredComparison, read: Callable[[int], Segment]) -> "Comparison":
+    def load(cls, stored: StoredComparison, read: Callable[[int], Segment]) -> Comparison:
         self = cls.__new__(cls)
         shared, pairs = storage.load(Shared, stored.shared), storage.load(Pair, stored.pairs)
         self.tables, self.units = NO_COMPARISON._replace(shared=shared, pairs=pairs), None

@@ -2,9 +2,8 @@
 
 import zlib
 from collections.abc import Iterator, Mapping
+from compression import zstd
 from itertools import count, takewhile
-
-from cramjam import zstd  # pyright: ignore[reportMissingModuleSource]
 
 PART_BYTES = 512 * 1024
 
@@ -21,7 +20,7 @@ class BlobWriter:
     def write(self, name: str, blob: bytes | None) -> Records:
         records: Records = dict.fromkeys(_part_keys(name, self._checksums))
         self.digest -= sum(map(self._checksums.pop, records))
-        packed = bytes(zstd.compress(blob, level=1)) if blob else b""
+        packed = zstd.compress(blob, level=1) if blob else b""
         for part, start in enumerate(range(0, len(packed), PART_BYTES)):
             key = f"{name}#{part}"
             value = records[key] = packed[start : start + PART_BYTES]
@@ -40,7 +39,7 @@ class BlobReader(Mapping[str, bytes]):
         parts = [self._stored[key] for key in _part_keys(name, self._stored)]
         if not parts:
             raise KeyError(name)
-        return bytes(zstd.decompress(b"".join(parts)))
+        return zstd.decompress(b"".join(parts))
 
     def __iter__(self) -> Iterator[str]:
         return (key.removesuffix("#0") for key in self._stored if key.endswith("#0"))

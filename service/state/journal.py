@@ -202,7 +202,7 @@ def _read_head(stored: Mapping[str, bytes], digest: int, where: str) -> _Head:
                 f"{FORMAT}. It is untouched; upgrade driftarm, or restore an older backup"
             )
         head = json.decode(stored[HEAD], type=_Head)
-    except (KeyError, DecodeError):
+    except KeyError, DecodeError:
         raise damaged(where, "its head record is missing or unreadable") from None
     if head.digest != digest + head.own_checksum():
         raise damaged(where, "records are missing or altered")

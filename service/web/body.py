@@ -14,7 +14,7 @@ def split_events(body: bytes) -> list[bytes]:
     try:
         parts = json.decode(body, type=list[Raw]) if is_array else [json.decode(body, type=Raw)]
         return list(map(bytes, parts))
-    except (DecodeError, RecursionError):
+    except DecodeError, RecursionError:
         lines = [line for line in body.splitlines() if line.strip()]
         if lines and lines[0].strip() == b"{":  # one object over many lines
             return [body]

@@ -22,10 +22,10 @@ class Intake:
         self.held = 0
         self.arriving: set[Admitted] = set()  # those whose body is not complete
 
-    def admit(self, scope: Scope) -> "Admitted":
+    def admit(self, scope: Scope) -> Admitted:
         return Admitted(self, int(dict(scope["headers"]).get(b"content-length", 0)))
 
-    def make_room(self, asking: "Admitted") -> None:
+    def make_room(self, asking: Admitted) -> None:
         """Drops unfinished uploads. Else a few that have stalled would keep all others out."""
         stalled_at, small = time.monotonic() - _STALLED_SECONDS, asking.expected <= _SMALL
         givers = [

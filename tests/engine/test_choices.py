@@ -72,7 +72,7 @@ def test_few_units_move_when_the_weights_change():
     before = arms(WEIGHTS, "monday")
     assert arms(dict(reversed(WEIGHTS.items())), "tuesday") == before
     after = arms({"a": 0.55, "b": 0.3, "c": 0.15}, "tuesday")
-    assert 500 < sum(map(str.__ne__, before, after)) < 750  # 500 must
+    assert 500 < sum(map(str.__ne__, before, after, strict=False)) < 750  # 500 must
     without_b = arms({"a": 0.6, "c": 0.1}, "tuesday")
     assert {old for old, new in zip(before, without_b, strict=True) if old != new} == {"b"}
 

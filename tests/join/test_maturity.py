@@ -55,7 +55,7 @@ def test_each_cohort_holds_just_its_own_trials_and_rewards(seed, arm_count, pace
     cohorts = shared[0].cohorts
     firsts, lasts = cohorts["first"][: cohorts["count"]], cohorts["last"][: cohorts["count"]]
     assert [*firsts, count] == [0, *(lasts + 1)]
-    for cohort, own in enumerate(map(slice, firsts, lasts + 1)):
+    for cohort, own in enumerate(map(slice, firsts, lasts + 1, strict=False)):
         assert cohorts["time"][cohort] == pytest.approx(times[own].mean())
         for field, weights in (("trials", None), ("reward", ~np.isnan(delays[own]))):
             assert (rows[field][:, cohort] == np.bincount(arms[own], weights, len(rows))).all()

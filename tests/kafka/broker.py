@@ -21,10 +21,10 @@ def jars():
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     folder = cache / "driftarm" / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if not shutil.which("java") or not (folder.exists() or shutil.which("mvn")):
-        lacking("no Kafka: set DRIFTARM_TEST_KAFKA, start Docker, or install Java 17 and Maven")
+        lacking("no Kafka: set DRIFTARM_TEST_KAFKA, start Docker, or install Java 25 and Maven")
     version = subprocess.run(["java", "--version"], capture_output=True, text=True).stdout.split()
-    if len(version) < 2 or int(version[1].split(".")[0].split("-")[0]) < 17:
-        lacking("no Kafka: it needs Java 17 or later")
+    if len(version) < 2 or int(version[1].split(".")[0].split("-")[0]) < 25:
+        lacking("no Kafka: it needs Java 25 or later")
     if not folder.exists():
         partial = folder.with_suffix(f".{os.getpid()}")
         goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]

@@ -1,4 +1,4 @@
-"""Python 3.13 checks certificates strictly. Earlier versions are told to here."""
+"""Python checks certificates strictly."""
 
 import asyncio
 import ssl
@@ -28,9 +28,7 @@ def why_refused(folder, authority_options=""):
             settings = Settings(
                 kafka=address, security_protocol="SSL", ssl_cafile=folder / "ca.pem"
             )
-            connector = Connector(settings)
-            connector._security["ssl_context"].verify_flags |= ssl.VERIFY_X509_STRICT
-            return await connector.why_unreachable() or ""
+            return await Connector(settings).why_unreachable() or ""
 
     return asyncio.run(run())
 

@@ -60,7 +60,9 @@ def test_an_exported_a_a_test_shows_no_difference(tmp_path, case):
     late_share = {"no times": 0.5, "a small ramp": 0.15}.get(case, 0.1)
     arms = np.where(draws < np.where(is_late, late_share, 0.1), "new", "control")
     rewards = random.random(count) < 0.2 * (1 + is_late)
-    rows = map("{},{},{},{:d}".format, range(10**9, 2 * 10**9), users, arms, rewards.tolist())
+    rows = map(
+        "{},{},{},{:d}".format, range(10**9, 2 * 10**9), users, arms, rewards.tolist(), strict=False
+    )
     header = "row,who,arm,reward" if case == "no times" else "ts,user,arm,reward"
     effect = summary_of(tmp_path, header, rows)["results"]["reward"]["new"]
     assert (effect["conclusion"], abs(effect["relative"]) < 0.06) == ("undecided", True)

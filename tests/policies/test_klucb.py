@@ -33,7 +33,7 @@ def test_each_choice_has_the_highest_index():
     for t in range(300):
         arm = policy.choose()
         if n.all():
-            indexes = list(map(bisected_bound, total / n, math.log(t + 1) / n))
+            indexes = list(map(bisected_bound, total / n, math.log(t + 1) / n, strict=False))
             assert indexes[arm] == pytest.approx(max(indexes))
         reward = random.random() < (0.3, 0.4, 0.5, 0.1)[arm]
         policy.update(arm, reward)

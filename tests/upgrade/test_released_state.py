@@ -51,7 +51,7 @@ def only_keys_of(expected, actual):
     if isinstance(expected, dict) and isinstance(actual, dict):
         return {key: only_keys_of(expected[key], actual[key]) for key in expected if key in actual}
     if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
-        return list(map(only_keys_of, expected, actual))
+        return list(map(only_keys_of, expected, actual, strict=False))
     return actual
 
 
