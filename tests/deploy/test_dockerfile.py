@@ -40,7 +40,7 @@ def test_the_dockerfiles_steps_give_a_service_that_compiles_nothing_at_its_first
     server.http.headers["Authorization"] = "Bearer t"
     server.send(*({"experiment": "e", "arm": 1, "reward": n // 500} for n in range(1000)))
     assert server.metric("driftarm_alerts_total") == 1
-    assert server.http.get("/page/live.js").is_success
+    assert server.http.get("/page/vendor/preact.js").is_success
     server.stop()
     assert "data loaded" in server.log.read_text()
     assert "saved" not in server.log.read_text()

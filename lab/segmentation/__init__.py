@@ -1,0 +1,1 @@
+"""The lasting changes of a whole series, beside its trend, its cycles and its noise."""

@@ -1,0 +1,154 @@
+"""From a stream's rows to its changes."""
+
+import math
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .cycles import Cycle, find_cycles
+from .points import Points, points_of
+from .prominence import Prominence
+from .search import Model, Search
+from .series import Series
+
+_FEWEST_POINTS = 6
+_POINTS, _MOST_POINTS = 512, 2048  # the work grows with their square
+_CELLS_A_POINT = 8  # cycles are fitted on finer cells
+_EVENTS_A_POINT = 3
+_NEAR = 3  # points on each side of a change, among whose rows it is placed
+_YEAR_1973, _YEAR_5138 = 1e8, 1e11  # other numbers are no epoch seconds
+
+
+class Change(NamedTuple):
+    row: int  # the first after it
+    sure_at: int  # the row by which it was plain
+    is_step: bool  # and not only a change of slope
+    before: float  # the fitted levels on its two sides, without the cycles
+    after: float
+    slope_before: float  # for each unit of time, or each row
+    slope_after: float
+    statistic: float
+    threshold: float
+
+
+class Fit(NamedTuple):
+    changes: list[Change]
+    rows: Any  # at which the next two are given
+    level: Any
+    with_cycles: Any
+    is_timed: bool  # whether slopes are by time
+
+
+def fit(totals: Any, trials: Any, times: Any) -> Fit:
+    """The rows are in order of time, and have trials above 0. `trials` and `times` may be None."""
+    count = len(totals)
+    rows, trials = np.arange(count), np.ones(count) if trials is None else trials
+    is_new = None if times is None else np.diff(times, prepend=-math.inf) > 0
+    is_timed = is_new is not None and np.count_nonzero(is_new) >= _FEWEST_POINTS
+    series = Series(rows, times if is_timed else rows.astype(float), totals, trials)
+    if is_timed and not np.all(is_new):  # rows of one time share whatever sets that time apart
+        series = series.grouped(np.flatnonzero(is_new))
+    most = min(_MOST_POINTS, max(_POINTS, int(1.5 * math.sqrt(count))))
+    cells = series.pooled(_CELLS_A_POINT * most) if count else series
+    if len(cells.rows) < _FEWEST_POINTS or not np.ptp(cells.means):
+        level = np.full(len(cells.rows), cells.totals.sum() / (cells.trials.sum() or 1))
+        return Fit([], cells.rows, level, level, is_timed)
+    if has_events := bool(
+        totals.min() >= 0 and ((totals <= trials) & (totals == np.rint(totals))).all()
+    ):
+        rarer = min(cells.totals.sum(), (cells.trials - cells.totals).sum())
+        most = min(most, max(2 * _FEWEST_POINTS, int(rarer / _EVENTS_A_POINT)))
+
+    is_dated = is_timed and _YEAR_1973 < times[0] < _YEAR_5138
+    found = _Segmented(cells, find_cycles(cells, is_dated), most, has_events)
+    # A large step bends the first cycles, or hides them.
+    if found.cycle.figures or len(found.model.segments) > 1:
+        cycle = find_cycles(cells, is_dated, found.level())
+        if cycle.figures or found.cycle.figures:
+            found = _Segmented(cells, cycle, most, has_events)
+    level, (factor, offset, _) = found.level(), found.cycle
+    return Fit(found.changes(series), cells.rows, level, level * factor + offset, is_timed)
+
+
+class _Segmented:
+    def __init__(self, cells: Series, cycle: Cycle, most: int, has_events: bool) -> None:
+        self._cells, self.cycle = cells, cycle
+        self._pooled = pooled = cycle.removed_from(cells).pooled(most)
+        spent = len(pooled.rows) * min(cycle.figures / len(cells.rows), 0.5)
+        points, even = points_of(pooled, has_events)
+        self._search = Search(points, spent)
+        self._sure = self._search.best()
+        if _fits_better(even.weights, points, self._sure):
+            self._search = Search(even, spent)
+            self._sure = self._search.best()
+        self.model = self._search.prominent(self._sure)
+
+    def level(self) -> Any:
+        """At each cell."""
+        cells, pooled, segments = self._cells, self._pooled, self.model.segments
+        edges = np.searchsorted(cells.rows, pooled.rows[[each.start for each in segments[1:]]])
+        parts = zip(segments, np.split(cells.times, edges), strict=True)
+        return np.concatenate(
+            [np.interp(at, pooled.times[s.start : s.end], s.fitted) for s, at in parts]
+        )
+
+    def changes(self, series: Series) -> list[Change]:
+        """`series` has the rows themselves."""
+        points, (segments, long_run, _) = self._search.points, self.model
+        prominence, times, found = Prominence(points, segments, long_run), self._pooled.times, []
+        last_rows = np.append(self._pooled.rows[1:], series.rows[-1] + 1) - 1
+        ends = [each.end for each in self._sure.segments]
+        for before, after in pairwise(segments):
+            edge = after.start
+            old = _Line.through(times[edge - 2 : edge], before.fitted[-2:])
+            new = _Line.through(times[edge : edge + 2], after.fitted[:2])
+            near = min(_NEAR, edge - before.start - 1, after.end - edge - 1)
+            first = self._likeliest_start(series, edge, near, old, new)
+            statistic, threshold = self._search.evidence(self._sure, ends.index(edge))
+            gains = (
+                points.weights[edge : after.end]
+                * (after.fitted - old.at(times[edge : after.end])) ** 2
+            )
+            plain = min(
+                edge + np.searchsorted(gains.cumsum(), 2 * threshold * long_run), after.end - 1
+            )
+            row, at = int(series.rows[first]), series.times[first]
+            figures = (old.at(at), new.at(at), old.slope, new.slope, statistic, threshold)
+            is_step = bool(prominence.is_step(before, after))
+            found.append(
+                Change(row, max(row, int(last_rows[plain])), is_step, *map(float, figures))
+            )
+        return found
+
+    def _likeliest_start(self, series: Series, edge: int, near: int, old: _Line, new: _Line) -> int:
+        """Among the entries of `series` within `near` points of the edge."""
+        near *= len(self._pooled.rows) < len(series.rows)
+        low, high = np.searchsorted(series.rows, self._pooled.rows[[edge - near, edge + near]])
+        own = Series(*(each[low:high] for each in series))
+        cell = np.searchsorted(self._cells.rows, own.rows, "right") - 1
+        own = Cycle(self.cycle.factor[cell], self.cycle.offset[cell], 0).removed_from(own)
+        misses = [(own.means - line.at(own.times)) ** 2 for line in (new, old)]
+        return low + int(np.append(0, (own.trials * (misses[0] - misses[1])).cumsum()).argmax())
+
+
+def _fits_better(weights: Any, points: Points, model: Model) -> bool:
+    """Than the points' own. Where a series wanders, its steps say little of how far."""
+    squares = (points.y - np.concatenate([each.fitted for each in model.segments])) ** 2 + 1e-300
+    own, other = (
+        np.log(np.mean(w * squares)) - np.log(w).mean() for w in (points.weights, weights)
+    )
+    return bool(other < own)
+
+
+class _Line(NamedTuple):
+    time: float
+    value: float
+    slope: float
+
+    @classmethod
+    def through(cls, times: Any, values: Any) -> _Line:
+        return cls(times[0], values[0], (values[1] - values[0]) / (times[1] - times[0]))
+
+    def at(self, times: Any) -> Any:
+        return self.value + self.slope * (times - self.time)

@@ -1,0 +1,74 @@
+"""What is segmented: a series without its spikes, and how far each point can be trusted."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from .series import Series, ordinary_steps, quantile, window_sums
+
+_SPIKE = 4.0  # standard deviations from the running median
+_SHORTEST, _SHORTEST_SHARE = 5, 0.1  # points that a segment has, unless that is over this share
+_FINEST = 1e-5  # the least noise, as a share of the range
+_NOISE_WINDOW = 40  # points, at least
+_UPPER_QUARTILE_SQUARE = 1.32  # of a standard normal
+
+
+class Points(NamedTuple):
+    x: Any  # from 0 to 1
+    y: Any
+    weights: Any  # a point's noise is about 1 / √weight
+    least_noise: float  # the share of that variance which sampling alone explains
+    shortest: int  # a burst of fewer points is a spike
+
+
+def points_of(series: Series, has_events: bool) -> tuple[Points, Points]:
+    """Weighted by the noise near each, and as if that were the same everywhere."""
+    y, times = series.means, series.times
+    shortest = min(_SHORTEST, max(2, int(_SHORTEST_SHARE * len(y))))
+    sampling = _sampling(series) if has_events else np.zeros(len(y))
+    even = _variances(series, sampling, has_events)
+    variances = np.maximum(even * _local_factors(y, even), sampling)
+    for _ in range(2):  # spikes that lie close together raise the first median
+        windows = sliding_window_view(np.pad(y, shortest - 1, "reflect"), 2 * shortest - 1)
+        usual = np.sort(windows)[:, shortest - 1]
+        y = np.where((y - usual) ** 2 > _SPIKE**2 * variances, usual, y)
+    x = (times - times[0]) / (times[-1] - times[0])
+    own, other = (
+        Points(x, y, 1 / v, float(np.mean(sampling / v)), shortest) for v in (variances, even)
+    )
+    return own, other
+
+
+def _windows(count: int) -> tuple[Any, int]:
+    """Where the steps around each point start, and how many they are."""
+    width = min(count - 1, max(_NOISE_WINDOW, count // 16))
+    return (np.arange(count) - width // 2).clip(0, count - 1 - width), width
+
+
+def _sampling(series: Series) -> Any:
+    """A coin's variance at the rate nearby. A stretch with no events is not taken for certain."""
+    starts, width = _windows(len(series.rows))
+    totals, trials = (window_sums(each, starts, starts + width + 1) for each in series[2:])
+    overall = min(1.0, series.totals.sum() / series.trials.sum())
+    rate = (totals / trials).clip(overall / 4, 1 - (1 - overall) / 4)
+    return rate * (1 - rate) / series.trials
+
+
+def _variances(series: Series, sampling: Any, has_events: bool) -> Any:
+    """As in the monitors, that is sampling noise and wander. The steps between points show both."""
+    y = series.means
+    wander = np.mean(ordinary_steps(y) ** 2) / 2 - quantile(sampling)
+    wander = max(wander, (_FINEST * np.ptp(y)) ** 2, 1e-200)
+    thinness = 1.0 if has_events else (quantile(series.trials) / series.trials).clip(1.0)
+    return sampling + wander * thinness
+
+
+def _local_factors(y: Any, variances: Any) -> Any:
+    """By which the noise near each point differs from these variances, where it plainly does."""
+    squares = (np.diff(y) - quantile(np.diff(y))) ** 2 / (variances[1:] + variances[:-1])
+    starts, width = _windows(len(y))
+    stride, quartile = max(1, width // 8), 3 * width // 4
+    ranked = np.partition(sliding_window_view(squares, width)[::stride], quartile)
+    local = ranked[starts // stride, quartile] / _UPPER_QUARTILE_SQUARE
+    return np.select([local > 2, local < 0.25], [local, (2 * local).clip(1e-4)], 1.0)
