@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .options import DateOrder, Decimal, Json, Plot, Rates, Time, Trials
+from .options import DateOrder, Decimal, Encoding, Json, Plot, Rates, Time, Trials
 lazy from ..lab.plots import plot_changes
 lazy from ..lab.tables.detect import Change, advice, changes_in, suitable_detector
 lazy from ..lab.tables.detect import detect as detect_in
@@ -27,12 +27,14 @@ def detect(
     ] = None,
     decimal: Decimal = None,
     date_order: DateOrder = None,
+    encoding: Encoding = None,
     json: Json = False,
     plot: Plot = None,
 ) -> None:
     """Find the changes in a column of a table."""
     wanted = {"value": column, "stream": by, "time": time, "trials": trials}
-    with table_samples(file, Reading(wanted, {}, rates, decimal, date_order)) as samples:
+    reading = Reading(wanted, {}, rates, decimal, date_order, encoding=encoding)
+    with table_samples(file, reading) as samples:
         if not detector:
             detector = suitable_detector(samples)
             share = "all" if detector == "bglr" else "not all"

@@ -18,9 +18,8 @@ def table_samples(file: Path, reading: Reading) -> Iterator[Samples]:
         with progress() as bar:
             bar.add_task("Reading", total=None)
             samples = read_samples(path, name_of(file), reading)
-        if skipped := samples.skipped:
-            no_trials = "" if samples.trials is None else " or no trials"
-            say(f"Skipped {skipped:,} row{'s' * (skipped > 1)} with an empty cell{no_trials}.")
+        for note in samples.notes:
+            say(note)
         if names := samples.lookalike_names():
             say("Taking {!a} and {!a} as two streams: they are spelt differently.".format(*names))
         yield samples

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from .options import Config, DateOrder, Decimal, Rates, Time, Trials
-lazy from ..lab.event_files import read_events
+from .options import Config, DateOrder, Decimal, Encoding, Rates, Time, Trials
+lazy from ..lab.event_files import in_utf8, read_events
 lazy from ..lab.replay import NewShares, explain_rejects
 lazy from ..lab.replay import replay as run_engine
 lazy from ..lab.tables.events import (
@@ -55,6 +55,7 @@ def replay(
     experiment: Annotated[str | None, Option(help="The experiment that a table feeds.")] = None,
     decimal: Decimal = None,
     date_order: DateOrder = None,
+    encoding: Encoding = None,
 ) -> None:
     """Run a file through the engine, and print its records, totals and results."""
     definitions = read_config(config)
@@ -69,13 +70,18 @@ def replay(
     metrics = dict.fromkeys(definition.metrics if definition else (), False)
     metrics |= dict.fromkeys([*(metric or ()), *(guardrail or ())], True)
     spelling = (rates, decimal, date_order)
-    reading = Reading(wanted | {"unit": unit}, _DEFAULT_COLUMNS, *spelling, True, metrics)
+    reading = Reading(wanted | {"unit": unit}, _DEFAULT_COLUMNS, *spelling, True, metrics, encoding)
     return _replay_table(file, reading, name, definition, control, guardrail or [])
 
 
 def _replay_events(file: Path, definitions: dict[str, Definition]) -> None:
-    with local_copy(file) as path, progress(printing=True) as bar, bar.open(path, "rb") as events:
-        _print(run_engine(read_events(events, name_of(file)), definitions))
+    with (
+        local_copy(file) as original,
+        in_utf8(original, name_of(file)) as path,
+        progress(printing=True) as bar,
+        bar.open(path, "rb") as events,
+    ):
+        _print(run_engine(read_events(events), definitions))
 
 
 def _replay_table(

@@ -40,12 +40,7 @@ def detect(samples: Samples, spec: str, advance: Callable[[int], None]) -> Itera
     for index in samples.outside(detector.low, detector.high)[:1]:
         why = f"{samples.values[index]:g} is out of range for {spec}; gaussian-glr takes any value"
         raise samples.table.error_at(int(samples.rows[index]), why)
-    # numpy sorts 16-bit keys in linear time.
-    order = np.argsort(
-        samples.streams.astype(np.min_scalar_type(len(samples.names))), kind="stable"
-    )
-    ends = np.bincount(samples.streams, minlength=len(samples.names)).cumsum()
-    for name, members in zip(samples.names, np.split(order, ends[:-1]), strict=True):
+    for name, members in samples.by_stream():
         detector.reset()
         alarms, trials = [], samples.trials
         for start in range(0, len(members), _PIECE):

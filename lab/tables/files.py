@@ -1,137 +1,189 @@
-"""Opening a CSV, TSV, Parquet or JSON Lines file. DuckDB reads it; this finds its header."""
+"""Loading the wanted columns of a CSV, TSV, Parquet or JSON Lines file into DuckDB."""
 
 import csv
-import glob
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile
+import shutil
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from tempfile import mkdtemp
 
 import duckdb
+import numpy as np
 
 from ...service.errors import UserError
+from ..encodings import UNICODE_OR_WESTERN, codec_named, copy_as_utf8, encoding_of
+from . import labels
+from .formats import Delimited, Format, Json, Parquet
+from .layout import key
+from .sql import connect, identifier
 
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 100  # lines
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.casefold())
-
-
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+_OTHER_ENCODING = "pass --encoding with its code page, such as cp1250 or cp1251"
 
 
-def connect() -> duckdb.DuckDBPyConnection:
-    db = duckdb.connect(config={"autoinstall_known_extensions": False})
-    return db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+class BadRow(Exception):
+    """A row cannot be read. It may yet turn out to be no part of the table."""
+
+    def __init__(self, row: int, why: str) -> None:
+        self.row, self.why = row, why
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 class TableFile:
-    """Loads the wanted columns into the table `cells`, named by their roles."""
+    """Loads the wanted columns into the table `cells`, named by their roles.
 
-    def __init__(self, path: Path, name: str) -> None:
+    It also has each row's `label` if that says "total", `has_gap` if one of its first cells is
+    blank, and `extra`, which is any cell beyond the header.
+    """
+
+    format: Format
+
+    def __init__(self, path: Path, name: str, encoding: str | None = None) -> None:
         self.db = connect()
         self.name, self.columns = name, dict[str, str]()
-        self.separator: str | None = None  # of a delimited file
-        self._path, self._header_line = path, 0
-        # DuckDB takes a path for a pattern.
-        self._parameters = {"path": glob.escape(str(path.absolute()))}
+        self._path, self._places = path, dict[str, int]()
+        self._encoding = encoding and codec_named(encoding)
+        self._doubt = ""  # about the encoding
 
     def load(self, wanted: dict[str, str], defaults: dict[str, list[str]]) -> None:
         """By role, the names that the user gave, and those to try for the other roles."""
-        try:
-            source, names = self._open(list(wanted.values()))
-            keys = list(map(_key, names))
-            usual = ((role, name) for role in defaults for name in reversed(defaults[role]))
-            wanted = {role: name for role, name in usual if _key(name) in keys} | wanted
-            places = {role: self._find(name, names) for role, name in wanted.items()}
-            self.columns = {role: names[place].strip() for role, place in places.items()}
-            chosen = [f"#{place + 1} AS {identifier(role)}" for role, place in places.items()]
-            extra = f"#{len(names) + 1}" if self.separator else "NULL::VARCHAR"
-            query = (
-                f"CREATE TABLE cells AS SELECT {', '.join(chosen)}, {extra} AS extra FROM {source}"
-            )
-            self.db.execute(query, self._parameters)
-        except UnicodeError, csv.Error:
-            raise UserError(f"{self.name} is not a table in UTF-8; save it as CSV UTF-8") from None
-        except OSError as error:
-            raise UserError(f"cannot read {self.name}: {error.strerror}") from None
-        except duckdb.Error as error:
-            cause = " ".join(str(error).split("\n\n")[0].split())[:400]
-            if "state machine" in cause:
-                cause = "it mixes kinds of line ends, or has a stray quote; save it again as CSV"
-            raise UserError(f"cannot read {self.name}: {cause}") from None
-        if found := self.first("trim(extra) <> ''", "extra"):
-            raise self.error_at(
-                found[0], "it has more cells than the header; quote those with separators"
-            )
+        usual = [(role, name) for role in defaults for name in reversed(defaults[role])]
+        with self._explaining():
+            self.format = self._open(list(wanted.values()), [name for _, name in usual])
+            keys = set(map(key, self.format.names))
+            wanted = {role: name for role, name in usual if key(name) in keys} | wanted
+            self._places = {role: self._find(name) for role, name in wanted.items()}
+            self.columns = {
+                role: self.format.names[place].strip() for role, place in self._places.items()
+            }
+            if not isinstance(self.format, Delimited):
+                self._fill()
+            elif not self._fill_directly(self.format):
+                self._fill_from_tidy_copy(self.format)
+
+    def reload_without(self, row: int) -> bool:
+        """Loads only the table's own rows, if lines up to this row are no part of it."""
+        with self._explaining():
+            file = self.format
+            if not isinstance(file, Delimited) or file.is_tidied or file.is_table_up_to(row):
+                return False
+            self._fill_from_tidy_copy(file)
+            return True
+
+    def is_text(self, role: str) -> bool:
+        return self.format.is_text(self._places[role])
+
+    def type_of(self, role: str) -> str:
+        return str(self.db.sql(f"SELECT {identifier(role)} FROM cells").types[0])
 
     def first(self, condition: str, shown: str) -> tuple[int, str] | None:
         query = f"SELECT rowid, {shown}::VARCHAR FROM cells WHERE {condition} LIMIT 1"
         return self.db.execute(query).fetchone()
 
-    def error_at(self, row: int, why: str) -> UserError:
-        place = f"row {row + 1}"
-        if self.separator:
-            lines = (
-                line
-                for line, cells in self._rows(self.separator)
-                if cells and line > self._header_line
-            )
-            place = f"line {next(islice(lines, row, None), '?')}"
-        return UserError(f"{self.name}, {place}: {why}")
+    def array(self, query: str) -> np.ndarray:
+        [column] = self.db.sql(query).fetchnumpy().values()
+        return np.asarray(column)
 
-    def _open(self, wanted: Sequence[str]) -> tuple[str, list[str]]:
+    def error_at(self, row: int, why: str) -> UserError:
+        with self._explaining():
+            return UserError(f"{self.name}, {self.format.position(int(row))}: {why}")
+
+    def notes(self) -> Iterator[str]:
+        """What was assumed about the file, and which of its lines were left out."""
+        if self._doubt:
+            yield self._doubt
+        if isinstance(file := self.format, Delimited):
+            if file.header.line > 1:
+                above = counted(file.header.rows_above, "line")
+                yield f"Skipped {above} above the header, which is on line {file.header.line:,}."
+            for kind, count in (+file.body.left_out).items():
+                yield f"Skipped {counted(count, kind)}."
+            if line := file.body.next_table:
+                yield f"Skipped the rest of the file from line {line:,}, where another table begins."
+
+    @cached_property
+    def _folder(self) -> Path:
+        folder = mkdtemp(prefix="driftarm-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)
+
+    def _open(self, wanted: list[str], usual: list[str]) -> Format:
         with self._path.open("rb") as file:
-            start = file.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip()
+            signature = file.read(4)
+        if signature == b"PAR1":
+            return Parquet(self.db, self._path)
+        if signature.startswith((b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            why = "is compressed, or a workbook; unpack it, or save it as CSV"
+            raise UserError(f"{self.name} {why}")
+        path, encoding = self._path, self._encoding or encoding_of(self._path, UNICODE_OR_WESTERN)
+        if encoding == "cp1252" and not self._encoding:
+            self._doubt = f"Read as Windows-1252. If names look wrong, {_OTHER_ENCODING}."
+        self._encoding = encoding
+        with path.open(encoding=encoding) as file:
+            start = file.read(4096).removeprefix("\ufeff").lstrip()
         if not start:
             raise UserError(f"{self.name} is empty")
-        if start.startswith((b"\x1f\x8b", b"PK\x03\x04")):
-            raise UserError(
-                f"{self.name} is compressed, or a workbook; unpack it, or save it as CSV"
-            )
-        if start.startswith(b"PAR1") or re.match(rb"(\[\s*)?\{", start):
-            source = (
-                "read_parquet($path)" if start[0] in b"P" else "read_json($path, sample_size = -1)"
-            )
-            described = self.db.execute(f"DESCRIBE FROM {source}", self._parameters)
-            return source, [row[0] for row in described.fetchall()]
-        self.separator, self._header_line, names = self._find_header(set(map(_key, wanted)))
-        columns = {f"c{place}": "VARCHAR" for place in range(len(names) + 1)}
-        lines = (line for line, _ in self._rows(self.separator))
-        skip = len(
-            list(takewhile(lambda line: line <= self._header_line, lines))
-        )  # DuckDB counts rows
-        layout = f"delim = '{self.separator}', skip = {skip}, columns = {columns}"
-        fixed = """header = false, auto_detect = false, quote = '"', escape = '"' """
-        return f"read_csv($path, {layout}, {fixed}, null_padding = true, parallel = false)", names
+        is_json = re.match(r"(\[\s*)?\{", start)
+        if encoding != "utf-8" and (is_json or encoding != "utf-8-sig"):
+            path = copy_as_utf8(path, encoding, self._folder / "text")
+        return Json(self.db, path, wanted + usual) if is_json else Delimited(path, wanted)
 
-    def _find_header(self, wanted: set[str]) -> tuple[str, int, list[str]]:
-        """The first of the fullest rows that name the wanted columns. Titles are narrower."""
+    def _fill_directly(self, file: Delimited) -> bool:
+        # Only the serial reader takes line breaks in cells.
+        for file.is_parallel in (True, False):
+            try:
+                if not file.skips_titles_alike(self.db):
+                    return False
+                self._fill()
+                return not self.first("is_comment", "1")
+            except duckdb.Error as error:
+                if "parallel" not in str(error):
+                    break
+        return False
 
-        def merit(candidate: tuple[str, int, list[str]]) -> tuple[int, int, int]:
-            _, line, cells = candidate
-            worded = sum(bool(re.search(r"[^\W\d_]", cell)) for cell in cells)
-            return len(wanted.intersection(map(_key, cells))), worded, -line
+    def _fill_from_tidy_copy(self, file: Delimited) -> None:
+        file.tidy(self._folder / "table")
+        self._fill()
 
-        candidates = [
-            (separator, line, cells)
-            for separator in _SEPARATORS
-            for line, cells in islice(self._rows(separator), _HEADER_WITHIN)
-        ]
-        separator, line, names = max(candidates, key=merit)
-        # With one column, a comma in a cell is a decimal comma.
-        return ("\t" if len(names) == 1 else separator), line, names
+    def _fill(self) -> None:
+        file, places = self.format, self._places
+        first = range(min(len(file.names), labels.LABELLED_COLUMNS))
+        leading = [each for each in first if each not in places.values() and file.is_text(each)]
+        time = places["time"] if "time" in places and self.is_text("time") else None
+        extra = len(file.names) if isinstance(file, Delimited) else None
+        selected = {role: f"c{place}" for role, place in places.items()} | {
+            "label": labels.label_of_row(leading, time, extra),
+            "has_gap": " OR ".join(labels.is_blank(f"c{place}") for place in leading) or "false",
+        }
+        if isinstance(file, Delimited):
+            selected |= {"extra": f"c{extra}", "is_comment": file.comment_test()}
+        columns = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in selected.items())
+        source = file.source(sorted({*places.values(), *range(max(leading, default=-1) + 1)}))
+        self.db.execute(f"CREATE OR REPLACE TABLE cells AS SELECT {columns} FROM {source}")
 
-    def _rows(self, separator: str) -> Iterator[tuple[int, list[str]]]:
-        with self._path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-            yield from ((reader.line_num, cells) for cells in reader)
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (UnicodeError, csv.Error):
+            why = f"is not a table in {self._encoding}; save it as CSV UTF-8, or {_OTHER_ENCODING}"
+            raise UserError(f"{self.name} {why}") from None
+        except OSError as error:
+            raise UserError(f"cannot read {self.name}: {error.strerror}") from None
+        except duckdb.Error as error:
+            cause = " ".join(str(error).split("\n\n")[0].split())[:400]
+            if "state machine" in cause:
+                cause = "it has a stray quote; save it again as CSV"
+            raise UserError(f"cannot read {self.name}: {cause}") from None
 
-    def _find(self, name: str, names: list[str]) -> int:
-        for same in (str.strip, _key):
+    def _find(self, name: str) -> int:
+        names = self.format.names
+        for same in (str.strip, key):
             places = [place for place, found in enumerate(names) if same(found) == same(name)]
             if len(places) == 1:
                 return places[0]
@@ -139,5 +191,6 @@ class TableFile:
             raise UserError(
                 f"{self.name} has {len(places)} columns named {name!r}; rename the others"
             )
-        existing = ", ".join(repr(found.strip()) for found in names if found.strip())
-        raise UserError(f"{self.name} has no column {name!r}; its columns are: {existing[:2000]}")
+        existing = ", ".join(repr(found.strip()) for found in names if found.strip())[:2000]
+        doubt = f". {self._doubt}" if self._doubt else ""
+        raise UserError(f"{self.name} has no column {name!r}; its columns are: {existing}{doubt}")

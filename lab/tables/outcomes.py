@@ -15,7 +15,7 @@ from msgspec import Struct, json
 from ...service.engine.records import Batch
 from ...service.errors import UserError
 from ..replay import NewMetric, NewShares
-from .files import connect, identifier
+from .sql import connect, identifier
 
 FORMATS = (".parquet", ".csv")
 _COLUMNS = {

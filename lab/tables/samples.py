@@ -1,16 +1,23 @@
 """A table's rows as observations in the order of time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
-from ...detectors.spec import MAX_TRIALS, MIN_TRIALS
 from ...service.errors import UserError
-from . import cells
-from .files import TableFile
+from . import totals
+from .cells import BLANK
+from .files import BadRow, TableFile, counted
+from .numbers import Numbers
+from .sql import PADDING, trimmed
+from .times import read_times
+
+# Those of detectors/spec.py. Importing that loads numba, which takes half a second.
+MIN_TRIALS, MAX_TRIALS = 1e-6, 10**12
+_NO_NAME = ("", "--")
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Reading:
 
     any_trials: bool = False  # whether trials may be fractions, and rows of none are kept
     metrics: dict[str, bool] = field(default_factory=dict)  # columns, and whether each must exist
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,9 +45,21 @@ class Samples:
     times: np.ndarray | None
     streams: np.ndarray  # indexes into `names`
     names: list[str]
-    skipped: int
+    skipped: int  # rows with an empty cell or no trials
     units: np.ndarray | None  # a number for each, and 0 where the cell is empty
     metrics: dict[str, np.ndarray]  # by name; an empty cell is 0
+    notes: list[str] = field(default_factory=list)  # for the user: what was left out or assumed
+
+    def by_stream(self) -> Iterator[tuple[str, np.ndarray]]:
+        """Each stream's name, and the indexes of its samples in the order of time."""
+        if len(self.names) <= 8:  # a pass for each is quicker than sorting
+            codes = self.streams.astype(np.uint8)
+            members = (np.flatnonzero(codes == code) for code in range(len(self.names)))
+        else:  # numpy sorts 16-bit keys in linear time
+            codes = self.streams.astype(np.min_scalar_type(len(self.names)))
+            ends = np.bincount(self.streams, minlength=len(self.names)).cumsum()
+            members = np.split(np.argsort(codes, kind="stable"), ends[:-1])
+        return zip(self.names, members, strict=True)
 
     def outside(self, low: float, high: float) -> np.ndarray:
         trials = 1 if self.trials is None else self.trials
@@ -48,8 +68,9 @@ class Samples:
     def written_times(self, rows: list[int]) -> dict[int, str]:
         if not rows or self.times is None:
             return {}
-        query = f"SELECT rowid, {cells.text('time')} FROM cells WHERE rowid IN (SELECT unnest($1))"
-        return dict(self.table.db.execute(query, [rows]).fetchall())
+        listed = ", ".join(str(int(row)) for row in rows)
+        query = f"SELECT rowid, {trimmed('time')} FROM cells WHERE rowid IN ({listed})"
+        return dict(self.table.db.execute(query).fetchall())
 
     def lookalike_names(self) -> list[str]:
         """Two streams' names that differ only in letter case or in the form of a letter."""
@@ -61,88 +82,145 @@ class Samples:
 
 
 def read_samples(path: Path, name: str, reading: Reading) -> Samples:
-    """A row with an empty cell in a column that is read is skipped, unless that is a unit or a
-    further metric."""
-    table = TableFile(path, name)
+    """A row with an empty cell in a column that is read is skipped, unless that is a unit, a
+    further metric, or a count beside its trials."""
+    table = TableFile(path, name, reading.encoding)
     metrics = {f"metric{place}": metric for place, metric in enumerate(reading.metrics)}
     wanted = reading.wanted | {
         role: each for role, each in metrics.items() if reading.metrics[each]
     }
     defaults = reading.defaults | {role: [each] for role, each in metrics.items()}
     table.load({role: column for role, column in wanted.items() if column}, defaults)
-    numeric = table.columns.keys() & {"value", "trials"}
-    fields = {role: cells.numbers(table, role, reading.decimal) for role in sorted(numeric)}
-    for role in sorted(table.columns.keys() & metrics.keys()):
-        fields[role] = f"coalesce({cells.numbers(table, role, reading.decimal)}, 0)"
-    if "unit" in table.columns:  # 53 bits, which a double holds
-        fields["unit"] = (
-            f"if({cells.text('unit')} <> '', 1 + (hash({cells.text('unit')}) >> 11), 0)"
-        )
-    if "time" in table.columns:
-        fields["time"] = cells.times(table, "time", reading.date_order)
-    names = [table.columns["value"]]
-    if "stream" in table.columns:
-        table.db.execute("CREATE TABLE written AS SELECT DISTINCT stream FROM cells")
-        distinct = f"SELECT DISTINCT {cells.text('stream')} AS name FROM written"
-        table.db.execute(
-            f"CREATE TYPE name AS ENUM (FROM ({distinct}) WHERE name <> '' ORDER BY 1)"
-        )
-        names = table.db.execute("SELECT enum_range(NULL::name)").fetchall()[0][0]
-        exact = "try_cast(stream::VARCHAR AS name)"
-        fields["stream"] = f"enum_code(coalesce({exact}, try_cast({cells.text('stream')} AS name)))"
-    selected = ", ".join(
-        f"coalesce(({sql})::DOUBLE, 'nan') AS \"{role}\"" for role, sql in fields.items()
-    )
-    columns: dict[str, Any] = table.db.execute(f"SELECT {selected} FROM cells").fetchnumpy()
-
-    usable = np.logical_and.reduce([~np.isnan(column) for column in columns.values()])
-    if (trials := columns.get("trials")) is not None:
-        is_idle = (trials == 0) & (columns["value"] == 0)
-        columns["value"] = _sums(table, columns["value"], trials, usable & ~is_idle, reading)
-        usable &= reading.any_trials | ~is_idle
-    elif reading.rates:
+    if reading.rates and "trials" not in table.columns:
         raise UserError("--rates needs --trials, the column that says of how many each is the mean")
+    metrics = {role: metric for role, metric in metrics.items() if role in table.columns}
+    while True:  # at most twice
+        try:
+            return _samples(table, reading, metrics)
+        except BadRow as bad:
+            if not table.reload_without(bad.row):
+                raise table.error_at(bad.row, bad.why) from None
+
+
+def _samples(table: TableFile, reading: Reading, metrics: dict[str, str]) -> Samples:
+    numbers, rows_of_totals = Numbers(table, reading.decimal), totals.Totals(table)
+    if table.format.separator and (
+        wide := table.first("extra <> '' AND trim(extra) <> '' AND label IS NULL", "1")
+    ):
+        raise BadRow(wide[0], "it has more cells than the header; quote those with separators")
+    usable = ~rows_of_totals.found
+    values = numbers.read("value", usable)
+    trials, is_zero = None, np.zeros(len(values), bool)
+    if "trials" in table.columns:
+        trials = numbers.read("trials", usable)
+        usable &= np.isfinite(trials)
+        if not reading.rates or _are_shares(values):  # a blank mean latency is not 0
+            is_zero = values == BLANK
+            values[is_zero] = 0
+    usable &= np.isfinite(values)
+    names, streams = _streams(table, usable)
+    times = None
+    if "time" in table.columns:
+        times = read_times(table, reading.date_order, usable)
+        usable &= np.isfinite(times)
+    rows_of_totals.add_those_that_sum(names, streams, values if trials is None else trials, usable)
+    usable &= ~rows_of_totals.found
+    if trials is not None:
+        is_busy = (trials != 0) | (values != 0)
+        values = _sums(table, values, trials, usable & is_busy, reading)
+        usable &= reading.any_trials | is_busy
     rows = np.flatnonzero(usable)
     if not len(rows):
-        raise UserError(f"{name} has no row with all of: {', '.join(table.columns.values())}")
-    if "time" in columns:
-        rows = _in_time_order(rows, columns["time"])
-    picked = {role: column[rows] for role, column in columns.items()}
-    streams = (
-        picked["stream"].astype(np.int32) if "stream" in picked else np.zeros(len(rows), np.int32)
-    )
-    has_units = "unit" in picked and np.ptp(picked["unit"]) > 0  # else it may say "ms"
-    skipped = len(usable) - len(rows)
+        listed = ", ".join(table.columns.values())
+        raise UserError(f"{table.name} has no row with all of: {listed}")
+    skipped = len(usable) - len(rows) - rows_of_totals.count()
+    notes = [*table.notes(), *rows_of_totals.notes()]
+    if skipped:
+        no_trials = "" if trials is None else " or no trials"
+        notes.append(f"Skipped {counted(skipped, 'row')} with an empty cell{no_trials}.")
+    if zeros := int(np.count_nonzero(is_zero & usable)):
+        notes.append(f"Took {counted(zeros, 'empty cell')} of {table.columns['value']!r} as 0.")
+
+    # Millions of rows that are all usable and in order need no copy.
+    picked = slice(None) if len(rows) == len(usable) else rows
+    if times is not None and (order := _time_order(times[picked])) is not None:
+        picked = rows = rows[order]
+    if len(rows) < len(usable):
+        names, streams = _without_unused(names, streams, usable)
+    further = {metric: numbers.read(role, usable)[picked] for role, metric in metrics.items()}
     return Samples(
         table,
         rows,
-        picked["value"],
-        picked.get("trials"),
-        picked.get("time"),
-        streams,
+        values[picked],
+        None if trials is None else trials[picked],
+        None if times is None else times[picked],
+        streams[picked],
         names,
         skipped,
-        picked["unit"].astype(np.int64) if has_units else None,
-        {metric: picked[role] for role, metric in metrics.items() if role in picked},
+        _units(table, picked),
+        {metric: np.nan_to_num(column, neginf=0) for metric, column in further.items()},
+        notes,
     )
+
+
+def _streams(table: TableFile, usable: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The names, and each row's index into them. A row with no name is marked as not usable."""
+    if "stream" not in table.columns:
+        return [table.columns["value"]], np.zeros(len(usable), np.int32)
+    cell = "coalesce(stream::VARCHAR, '')"
+    table.db.execute(f"CREATE OR REPLACE TYPE written AS ENUM (SELECT DISTINCT {cell} FROM cells)")
+    [(written,)] = table.db.execute("SELECT enum_range(NULL::written)").fetchall()
+    written = [name.strip(PADDING) for name in written]
+    names = sorted(set(written).difference(_NO_NAME))
+    places = {name: place for place, name in enumerate(names)}
+    codes = table.array(f"SELECT enum_code({cell}::written) FROM cells")
+    streams = np.array([places.get(name, -1) for name in written], np.int32)[codes]
+    usable &= streams >= 0
+    return names, streams
+
+
+def _without_unused(
+    names: list[str], streams: np.ndarray, usable: np.ndarray
+) -> tuple[list[str], np.ndarray]:
+    is_used = np.zeros(len(names), bool)
+    is_used[streams[usable]] = True
+    if is_used.all():
+        return names, streams
+    places = is_used.cumsum(dtype=np.int32) - 1
+    return [name for name, used in zip(names, is_used, strict=True) if used], places[streams]
+
+
+def _units(table: TableFile, picked: np.ndarray | slice) -> np.ndarray | None:
+    if "unit" not in table.columns:
+        return None
+    unit = trimmed("unit")  # 53 bits, which JSON's numbers hold
+    number = f"if({unit} NOT IN {_NO_NAME}, 1 + (hash({unit}) >> 11), 0)::BIGINT"
+    units = table.array(f"SELECT {number} FROM cells")[picked]
+    return units if np.ptp(units) > 0 else None  # else it may say "ms"
 
 
 def _sums(
     table: TableFile, values: np.ndarray, trials: np.ndarray, usable: np.ndarray, reading: Reading
 ) -> np.ndarray:
-    rates, unfit, kind = (
-        reading.rates,
-        (trials < MIN_TRIALS) | (trials > MAX_TRIALS),
-        "a number above 0",
-    )
+    unfit, kind = (trials < MIN_TRIALS) | (trials > MAX_TRIALS), "a number above 0"
     if not reading.any_trials:
-        unfit, kind = unfit | (trials % 1 > 0), "a whole number from 1"
+        unfit, kind = unfit | (trials != np.floor(trials)), "a whole number from 1"
     for row in np.flatnonzero(usable & unfit)[:1]:
-        raise table.error_at(row, f"trials must be {kind}, not {trials[row]:g}")
-    if rates is None and look_like_rates(values[usable]) and np.median(trials[usable]) >= 10:
+        raise BadRow(int(row), f"trials must be {kind}, not {trials[row]:g}")
+    if reading.rates:
+        return np.multiply(values, trials, out=values, where=usable)
+    if (
+        reading.rates is None
+        and look_like_rates(values[usable])
+        and np.median(trials[usable]) >= 10
+    ):
         column = table.columns["value"]
         raise UserError(f"{column!r} looks like rates; pass --rates, or --sums if it holds sums")
-    return values * trials if rates else values
+    return values
+
+
+def _are_shares(values: np.ndarray) -> bool:
+    return not (np.isfinite(values) & ((values < 0) | (values > 1))).any()
 
 
 def look_like_rates(values: np.ndarray) -> bool:
@@ -151,9 +229,12 @@ def look_like_rates(values: np.ndarray) -> bool:
     return bool(2 * inside > np.count_nonzero(values) and values.min() >= 0 and values.max() <= 1)
 
 
-def _in_time_order(rows: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """A newest-first export is turned round first, so that rows with equal times are too."""
-    steps = np.diff(times[rows])
-    if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
-        rows = rows[::-1]
-    return rows[np.argsort(times[rows], kind="stable")] if (steps < 0).any() else rows
+def _time_order(times: np.ndarray) -> np.ndarray | None:
+    """None if they are in order. A newest-first export is turned round first, so that rows with
+    equal times are too."""
+    falls = np.count_nonzero(times[1:] < times[:-1])
+    if not falls:
+        return None
+    if falls > np.count_nonzero(times[1:] > times[:-1]):
+        return len(times) - 1 - np.argsort(times[::-1], kind="stable")
+    return np.argsort(times, kind="stable")

@@ -1,0 +1,155 @@
+"""Parquet, JSON and delimited files as DuckDB should read them, with nothing left to its guessing.
+
+Each format gives a table whose columns are named by their places: `c0`, `c1` and so on.
+"""
+
+import glob
+import json
+from collections.abc import Iterable, Sequence
+from itertools import islice, zip_longest
+from pathlib import Path
+
+import duckdb
+
+from .layout import COMMENT, Body, find_header, key
+from .sql import PADDING, literal
+
+_HEAD_ROWS = 1000
+
+
+def _file(path: Path) -> str:
+    """DuckDB takes a path for a pattern, and a folder such as `campaign=all` for a column."""
+    return f"{literal(glob.escape(str(path.absolute())))}, hive_partitioning = false"
+
+
+def _named(places: Iterable[int]) -> str:
+    return f"AS file({', '.join(f'c{place}' for place in places)})"
+
+
+class Format:
+    names: list[str]
+    separator: str | None = None
+
+    def source(self, places: Sequence[int]) -> str:
+        """For a FROM clause. It has at least these columns."""
+        raise NotImplementedError
+
+    def head(self) -> list[Sequence[str]]:
+        """The first cells of each column of text."""
+        raise NotImplementedError
+
+    def is_text(self, place: int) -> bool:
+        """False where the format itself says that the column holds numbers or times."""
+        return True
+
+    def position(self, row: int) -> str:
+        return f"row {row + 1}"
+
+
+class Parquet(Format):
+    def __init__(self, db: duckdb.DuckDBPyConnection, path: Path) -> None:
+        self._db, self._source = db, f"read_parquet({_file(path)})"
+        described = db.execute(f"DESCRIBE FROM {self._source}").fetchall()
+        self.names, self._types = [row[0] for row in described], [row[1] for row in described]
+
+    def source(self, places: Sequence[int]) -> str:
+        return f"{self._source} {_named(range(len(self.names)))}"
+
+    def head(self) -> list[Sequence[str]]:
+        places = list(filter(self.is_text, range(len(self.names))))
+        cells = ", ".join(f"coalesce(c{place}, '')" for place in places) or "''"
+        query = f"SELECT {cells} FROM {self.source(places)} LIMIT {_HEAD_ROWS}"
+        return list(zip(*self._db.execute(query).fetchall(), strict=True))
+
+    def is_text(self, place: int) -> bool:
+        return self._types[place] == "VARCHAR"
+
+
+class Json(Format):
+    """One object a line, or one array of them. Every value is read as the text that it has."""
+
+    def __init__(self, db: duckdb.DuckDBPyConnection, path: Path, sought: Iterable[str]) -> None:
+        self._file = f"{_file(path)}, format = 'auto'"
+        objects = f"read_json_objects({self._file})"
+        first = db.execute(f"SELECT json FROM {objects} LIMIT {_HEAD_ROWS}").fetchall()
+        self._values: dict[str, list[object]] = {}
+        for row in (json.loads(text or "null") for (text,) in first):
+            for name, value in row.items() if isinstance(row, dict) else ():
+                self._values.setdefault(name, []).append(value)
+        if len(first) == _HEAD_ROWS and set(map(key, sought)) - set(map(key, self._values)):
+            query = f"SELECT DISTINCT unnest(json_keys(json)) FROM {objects} ORDER BY 1"
+            for (name,) in db.execute(query).fetchall():
+                self._values.setdefault(name, [])
+        self.names = list(filter(None, self._values))
+
+    def source(self, places: Sequence[int]) -> str:
+        columns = ", ".join(f"{literal(self.names[place])}: 'VARCHAR'" for place in places)
+        return f"read_json({self._file}, records = true, columns = {{{columns}}}) {_named(places)}"
+
+    def head(self) -> list[Sequence[str]]:
+        return [[each for each in values if type(each) is str] for values in self._values.values()]
+
+    def is_text(self, place: int) -> bool:
+        kinds = set(map(type, self._values[self.names[place]]))
+        return str in kinds or kinds <= {type(None)}
+
+
+class Delimited(Format):
+    """DuckDB reads the file itself if it can, and otherwise a tidy copy of the table's rows.
+
+    The source has one more column than the header, for any cell too many.
+    """
+
+    def __init__(self, path: Path, wanted: Iterable[str]) -> None:
+        self._path, self.header = path, find_header(path, wanted)
+        self.names, self.separator = self.header.names, self.header.separator
+        self.body, self.is_tidied, self.is_parallel = Body(path, self.header), False, True
+        self._options = f"{_file(path)}, skip = {self.header.rows_above + 1}"
+
+    def source(self, places: Sequence[int]) -> str:
+        return self._read(self._options)
+
+    def head(self) -> list[Sequence[str]]:
+        rows = (row.cells for row in islice(Body(self._path, self.header), _HEAD_ROWS))
+        return list(zip_longest(*rows, fillvalue=""))
+
+    def position(self, row: int) -> str:
+        rows = Body(self._path, self.header) if self.is_tidied else self.body.every_row()
+        found = next(islice(rows, row, None), None)
+        return f"line {found.line if found else '?'}"
+
+    def skips_titles_alike(self, db: duckdb.DuckDBPyConnection) -> bool:
+        """Whether DuckDB finds the header in the same row. Odd quotes or line ends can move it."""
+        if not self.header.rows_above:
+            return True
+        source = self._read(f"{_file(self._path)}, skip = {self.header.rows_above}")
+        cells = db.execute(f"FROM {source} LIMIT 1").fetchone() or ()
+        found = [(cell or "").strip(PADDING) for cell in cells[:-1]]
+        return found == [name.strip(PADDING) for name in self.names]
+
+    def is_table_up_to(self, row: int) -> bool:
+        """Whether a tidy copy would have the same rows that far."""
+        pairs = zip_longest(self.body.every_row(), Body(self._path, self.header))
+        return all(read == kept for read, kept in islice(pairs, row + 1))
+
+    def tidy(self, copy: Path) -> None:
+        """Blank lines keep the rows at their lines, which DuckDB's messages name."""
+        longest, line = 1 << 20, 0
+        with copy.open("w", encoding="utf-8", newline="") as file:
+            for row in self.body:
+                text = row.text.removesuffix("\n") + "\n"
+                file.write("\n" * (row.line - line - text.count("\n")) + text)
+                longest, line = max(longest, len(text)), row.line
+        most = 4 * longest  # bytes
+        self._options = f"{_file(copy)}, max_line_size = {most}, buffer_size = {4 * most}"
+        self.is_tidied, self.is_parallel = True, False
+
+    def comment_test(self) -> str:
+        return f"starts_with(c0, '#') AND regexp_matches(c0, {literal(COMMENT)})"
+
+    def _read(self, options: str) -> str:
+        columns = {f"c{place}": "VARCHAR" for place in range(len(self.names) + 1)}
+        layout = f"delim = {literal(self.header.separator)}, columns = {columns}"
+        fixed = """header = false, auto_detect = false, quote = '"', escape = '"' """
+        padding = f"null_padding = true, parallel = {self.is_parallel}"
+        return f"read_csv({options}, {layout}, {fixed}, {padding})"

@@ -1,0 +1,22 @@
+"""A connection to DuckDB, and users' text in its queries."""
+
+import duckdb
+
+PADDING = ' "\t\u00a0'
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    db = duckdb.connect(config={"autoinstall_known_extensions": False})
+    return db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def trimmed(column: str) -> str:
+    return f"trim({identifier(column)}::VARCHAR, {literal(PADDING)})"
