@@ -33,5 +33,5 @@ Rates = Annotated[
 Decimal = Annotated[Literal[".", ","] | None, Option(help="Where 1,234 is ambiguous.")]
 DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="Where 01/02/2024 is ambiguous.")]
 Encoding = Annotated[
-    str | None, Option(help="A table's code page, such as cp1251.", show_default="detected")
+    str | None, Option(help="The file's code page, such as cp1251.", show_default="detected")
 ]

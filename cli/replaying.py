@@ -61,7 +61,7 @@ def replay(
     definitions = read_config(config)
     is_table = file.suffix.lower() in (".csv", ".tsv", ".parquet")
     if not (is_table or any((arm, reward, time, trials, unit, metric, guardrail, control))):
-        return _replay_events(file, definitions)
+        return _replay_events(file, encoding, definitions)
     name, definition = experiment_for(definitions, experiment)
     names_columns = any((arm, reward, time, trials, unit))
     if not names_columns and file.is_file() and (export := Export.open(file)):
@@ -74,10 +74,10 @@ def replay(
     return _replay_table(file, reading, name, definition, control, guardrail or [])
 
 
-def _replay_events(file: Path, definitions: dict[str, Definition]) -> None:
+def _replay_events(file: Path, encoding: str | None, definitions: dict[str, Definition]) -> None:
     with (
         local_copy(file) as original,
-        in_utf8(original, name_of(file)) as path,
+        in_utf8(original, name_of(file), encoding) as path,
         progress(printing=True) as bar,
         bar.open(path, "rb") as events,
     ):

@@ -27,7 +27,7 @@ def encoding_of(path: Path, candidates: tuple[str, ...]) -> str:
 def codec_named(encoding: str) -> str:
     try:
         "a".encode(encoding)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise UserError(f"unknown encoding {encoding!r}; an example is cp1251") from None
     name = codecs.lookup(encoding).name
     return "utf-8" if name == "ascii" else name

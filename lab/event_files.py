@@ -11,7 +11,7 @@ from typing import BinaryIO
 from ..service.engine.records import Batch
 from ..service.errors import UserError
 from ..service.web.body import split_events
-from .encodings import UNICODE, copy_as_utf8, encoding_of
+from .encodings import UNICODE, codec_named, copy_as_utf8, encoding_of
 
 # Inside a JSON string the quotes would have backslashes, so this matches only keys.
 _NUMBER_AS_TEXT = re.compile(
@@ -21,14 +21,15 @@ _NUMBER_AS_TEXT = re.compile(
 
 
 @contextmanager
-def in_utf8(path: Path, name: str) -> Iterator[Path]:
-    """The file, or a copy of one in UTF-16. In UTF-8, a faulty byte spoils only its own event."""
+def in_utf8(path: Path, name: str, encoding: str | None) -> Iterator[Path]:
+    """The file, or a copy if it is not UTF-8. In UTF-8, a faulty byte spoils only its own event."""
     with TemporaryDirectory() as folder:
         try:
-            if not (encoding := encoding_of(path, UNICODE)).startswith("utf-8"):
+            encoding = codec_named(encoding) if encoding else encoding_of(path, UNICODE)
+            if not encoding.startswith("utf-8"):
                 path = copy_as_utf8(path, encoding, Path(folder) / "events")
         except UnicodeError:
-            raise UserError(f"{name} is not Unicode text; save it as UTF-8") from None
+            raise UserError(f"{name} is not text in {encoding}; save it as UTF-8") from None
         except OSError as error:
             raise UserError(f"cannot read {name}: {error.strerror}") from None
         yield path

@@ -16,13 +16,18 @@ FIRST_ROWS = 2048  # on which a way of reading is tried before all rows are read
 def convert(table: TableFile, role: str, reading: str, rows: int | None = None) -> np.ndarray:
     """`reading` is SQL that is NULL for a cell that it cannot read."""
     source = "cells" if rows is None else f"(FROM cells LIMIT {rows})"
-    return table.array(f"""
-        SELECT CASE
-            WHEN isfinite(number) THEN number
-            WHEN {identifier(role)} IS NULL OR {trimmed(role)} = '' THEN '{BLANK}'::DOUBLE
+    # `coalesce` looks at its second part only for the few cells that the reading has left.
+    column = table.array(f"""
+        SELECT coalesce(({reading})::DOUBLE, CASE
+            WHEN {identifier(role)} IS NULL OR {trimmed(role)} = '' THEN NULL
             WHEN regexp_full_match({trimmed(role)}, {literal(NO_DATA)}) THEN 'nan'::DOUBLE
             ELSE '{UNREADABLE}'::DOUBLE
-        END FROM (SELECT ({reading})::DOUBLE AS number, {identifier(role)} FROM {source})""")
+        END) FROM {source}""")
+    values = np.asarray(column)
+    values[values == BLANK] = UNREADABLE  # the cell says "-inf"
+    if (is_null := getattr(column, "mask", None)) is not None:
+        values[is_null] = BLANK
+    return values
 
 
 def first_unreadable(values: np.ndarray, needed: np.ndarray) -> int | None:

@@ -86,8 +86,9 @@ class TableFile:
         return self.db.execute(query).fetchone()
 
     def array(self, query: str) -> np.ndarray:
+        """Masked if it holds a NULL."""
         [column] = self.db.sql(query).fetchnumpy().values()
-        return np.asarray(column)
+        return np.asanyarray(column)
 
     def error_at(self, row: int, why: str) -> UserError:
         with self._explaining():
@@ -170,7 +171,7 @@ class TableFile:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except (UnicodeError, csv.Error):
+        except UnicodeError, csv.Error:
             why = f"is not a table in {self._encoding}; save it as CSV UTF-8, or {_OTHER_ENCODING}"
             raise UserError(f"{self.name} {why}") from None
         except OSError as error:

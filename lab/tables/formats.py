@@ -145,7 +145,7 @@ class Delimited(Format):
         self.is_tidied, self.is_parallel = True, False
 
     def comment_test(self) -> str:
-        return f"starts_with(c0, '#') AND regexp_matches(c0, {literal(COMMENT)})"
+        return f"c0 < '.' AND regexp_matches(c0, {literal(COMMENT)})"
 
     def _read(self, options: str) -> str:
         columns = {f"c{place}": "VARCHAR" for place in range(len(self.names) + 1)}

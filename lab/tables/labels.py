@@ -26,14 +26,23 @@ def is_blank(cell: str) -> str:
 
 
 def label_of_row(leading: Sequence[int], time: int | None, extra: int | None) -> str:
-    """SQL for the label of a totals row, from the columns at these places. NULL for data."""
-    cases = []
+    """SQL for the label of a totals row, from the columns at these places. NULL for data.
+
+    The label has its `text`, and `is_sure` unless only the sums can tell.
+    """
+    cases = [
+        (_matches(f"c{place}", MENTION), place, "true")
+        for place in (time, extra)
+        if place is not None
+    ]
     for place in leading:
         # Further right, "Total" may be a kind of budget.
         is_first = " AND ".join(is_blank(f"c{left}") for left in range(place)) or "true"
-        is_label = f"{_matches(f'c{place}', LABEL)} AND (contains(c{place}, ':') OR {is_first})"
-        cases.append(f"WHEN {is_label} THEN c{place}")
-    for place in (time, extra):
-        if place is not None:
-            cases.append(f"WHEN {_matches(f'c{place}', MENTION)} THEN c{place}")
-    return f"CASE {' '.join(cases)} END" if cases else "NULL::VARCHAR"
+        cases.append(
+            (_matches(f"c{place}", LABEL), place, f"contains(c{place}, ':') OR {is_first}")
+        )
+    branches = " ".join(
+        f"WHEN {is_label} THEN {{text: c{place}, is_sure: {is_sure}}}"
+        for is_label, place, is_sure in cases
+    )
+    return f"CASE {branches} END" if cases else "NULL::STRUCT(text VARCHAR, is_sure BOOLEAN)"

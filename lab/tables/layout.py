@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from .spelling import is_figure, is_no_data
 
-COMMENT = r"^#([\s#=-]|$)"  # a campaign may be named "#1"
+# A campaign may be named "#1". Database shells draw rules such as -----+-----.
+COMMENT = r"^(#([\s#=-]|$)|\+?-{3,}\+)"
 LONGEST_ROW = 1 << 30
 _SEPARATORS = ",;\t|"
 _TITLE_LINES, _SEARCHED_LINES = 100, 200_000
@@ -119,8 +120,8 @@ class Body:
                 kind = "words" if filled else "text"
             if kind == "words" and not after_gap and self._repeats_header(filled):
                 self.left_out["repeated header"] += 1
-            elif row.text[0] == "#" and re.match(COMMENT, row.text):
-                self.left_out["comment line"] += 1
+            elif row.text[0] in "#+-" and re.match(COMMENT, row.text):
+                self.left_out["comment or ruled line"] += 1
                 after_gap = True
             elif kind == "words" and above and self._begins_table(row.cells, above, after_gap):
                 self.next_table = row.line

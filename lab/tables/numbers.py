@@ -21,12 +21,24 @@ class Numbers:
     def read(self, role: str, needed: np.ndarray) -> np.ndarray:
         """Only the needed rows must be readable."""
         table = self._table
-        if table.type_of(role) == "VARCHAR":
-            readings = [self._reading(role, mark) for mark in self._marks(role)]
+        plain = f"try_cast({identifier(role)} AS DOUBLE)"
+        if table.type_of(role) != "VARCHAR":
+            readings = [plain]
+        elif self._expects_points(role) and not isinstance(
+            values := cells.attempt(table, role, plain, needed), int
+        ):
+            return values
         else:
-            readings = [f"try_cast({identifier(role)} AS DOUBLE)"]
+            readings = [self._reading(role, mark) for mark in self._marks(role)]
         attempts = [cells.attempt(table, role, reading, needed) for reading in readings]
         return cells.only_reading(table, role, attempts, needed, "a number", _OPTIONS)
+
+    def _expects_points(self, role: str) -> bool:
+        """Whether 1.234 is a fraction, if nothing in its own column says otherwise."""
+        if self._decimal or len(self._marks_in_head) == 1:
+            return (self._decimal or min(self._marks_in_head)) == "."
+        # Trials are counts, and semicolons come with decimal commas.
+        return role != "trials" and self._table.format.separator != ";"
 
     def _marks(self, role: str) -> list[str]:
         """Those that the column may have. It is ambiguous if they read it differently."""
@@ -41,8 +53,8 @@ class Numbers:
             return [mark]
         if len(self._marks_of_file) == 1:
             return list(self._marks_of_file)
-        is_plain = table.format.separator != ";" and not table.first(f"contains({cell}, ',')", "1")
-        return ["."] if is_plain and role != "trials" else list(NUMBER)
+        is_plain = self._expects_points(role) and not table.first(f"contains({cell}, ',')", "1")
+        return ["."] if is_plain else list(NUMBER)
 
     def _own_mark(self, role: str) -> str | None:
         """That of the first cell that has only one reading."""
@@ -53,10 +65,14 @@ class Numbers:
         return min(marks_that_fit(found[1])) if found else None
 
     @cached_property
+    def _marks_in_head(self) -> set[str]:
+        return marks_shown_by(self._table.format.head())
+
+    @cached_property
     def _marks_of_file(self) -> set[str]:
         table = self._table
-        if shown := marks_shown_by(table.format.head()):
-            return shown
+        if self._marks_in_head:
+            return self._marks_in_head
         roles = [role for role in ("value", "trials") if role in table.columns]
         if shown := set(filter(None, map(self._own_mark, filter(table.is_text, roles)))):
             return shown

@@ -80,7 +80,8 @@ def _convert(lines: Path, control: str | None, made: Path) -> int:
     db.execute("SET temp_directory = $1", [str(made.with_name("spill"))])
     types = _COLUMNS | {"sequence": "BIGINT", "ts": "DOUBLE", "metrics": "MAP(VARCHAR, DOUBLE)"}
     db.execute(
-        "CREATE TABLE latest AS FROM read_json($1, format = 'nd', columns = $2) "
+        "CREATE TABLE latest AS FROM read_json($1, format = 'nd', columns = $2, "
+        "hive_partitioning = false) "
         "QUALIFY row_number() OVER (PARTITION BY number ORDER BY sequence DESC) = 1",
         [glob.escape(str(lines)), types],
     )

@@ -14,9 +14,8 @@ from .files import BadRow, TableFile, counted
 from .numbers import Numbers
 from .sql import PADDING, trimmed
 from .times import read_times
+lazy from ...detectors.spec import MAX_TRIALS, MIN_TRIALS
 
-# Those of detectors/spec.py. Importing that loads numba, which takes half a second.
-MIN_TRIALS, MAX_TRIALS = 1e-6, 10**12
 _NO_NAME = ("", "--")
 
 
@@ -105,7 +104,7 @@ def read_samples(path: Path, name: str, reading: Reading) -> Samples:
 def _samples(table: TableFile, reading: Reading, metrics: dict[str, str]) -> Samples:
     numbers, rows_of_totals = Numbers(table, reading.decimal), totals.Totals(table)
     if table.format.separator and (
-        wide := table.first("extra <> '' AND trim(extra) <> '' AND label IS NULL", "1")
+        wide := table.first("extra <> '' AND trim(extra) <> '' AND label.is_sure IS NOT TRUE", "1")
     ):
         raise BadRow(wide[0], "it has more cells than the header; quote those with separators")
     usable = ~rows_of_totals.found
@@ -132,7 +131,8 @@ def _samples(table: TableFile, reading: Reading, metrics: dict[str, str]) -> Sam
     rows = np.flatnonzero(usable)
     if not len(rows):
         listed = ", ".join(table.columns.values())
-        raise UserError(f"{table.name} has no row with all of: {listed}")
+        why = f"{table.name} has no row with all of: {listed}."
+        raise UserError(" ".join([why, *table.notes(), *rows_of_totals.notes()]))
     skipped = len(usable) - len(rows) - rows_of_totals.count()
     notes = [*table.notes(), *rows_of_totals.notes()]
     if skipped:

@@ -7,6 +7,8 @@ PADDING = ' "\t\u00a0'
 
 def connect() -> duckdb.DuckDBPyConnection:
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
+    # That optimizer would compute for every cell what only the rare branches of a reading need.
+    db.execute("SET disabled_optimizers = 'common_subexpressions'")
     return db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
 

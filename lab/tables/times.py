@@ -23,6 +23,8 @@ _NAMED = [
     "%b %Y",
     "%B %Y",
 ]
+_NUMBER = 'try_cast("time" AS DOUBLE)'
+_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M"}  # by digits, as GA4 writes them
 _YEAR_1000 = -3.06e10
 _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
 _DATE_PARTS = rf"^{_WEEKDAY}(\w+)[-/., ]+(\w+)(?:[-/., ]+(\d+))?[,T]?"
@@ -38,38 +40,51 @@ def read_times(table: TableFile, order: str | None, needed: np.ndarray) -> np.nd
 
     if table.type_of("time").startswith(("TIMESTAMP", "DATE")):
         return cells.only_reading(table, "time", [attempt('epoch("time")')], needed, "a time", ())
-    plain = 'try_cast("time" AS DOUBLE)'
-    if not isinstance(numbers := attempt(plain), int):
-        compact = f"epoch(try_strptime({plain}::BIGINT::VARCHAR, '%Y%m%d'))"
-        is_compact = f"{plain} BETWEEN 19000101 AND 21001231 AND {plain} % 1 = 0"
-        dates = attempt(f"CASE WHEN {is_compact} THEN {compact} END")
-        return numbers if isinstance(dates, int) else dates
-    iso = _iso('("time"::VARCHAR)')
-    if not isinstance(moments := attempt(iso), int):
+    if not isinstance(numbers := attempt(_NUMBER), int):
+        dates = (attempt(_compact(digits, form)) for digits, form in _COMPACT.items())
+        return next((each for each in dates if not isinstance(each, int)), numbers)
+    if not isinstance(moments := attempt(_iso()), int):
         return moments
-    spaced = f"trim(regexp_replace({trimmed('time')}, '{_DATE_PARTS}', '\\1 \\2 \\3'))"
-    attempts = [
-        attempt(f"coalesce({iso}, {_epoch(f'try_strptime({spaced}, {formats})')})")
-        for name, dates in _DATE_ORDERS.items()
-        if order in (None, name)
-        for formats in [["".join(parts) for parts in product(dates + _NAMED, _CLOCKS)]]
-    ]
+    orders = [dates for name, dates in _DATE_ORDERS.items() if order in (None, name)]
+    attempts = [attempt(_written(table, dates)) for dates in orders]
     if all(isinstance(each, int) for each in attempts):
         attempts.append(numbers)  # so that the first fault in a column of numbers is named
     return cells.only_reading(table, "time", attempts, needed, "a time", _OPTIONS)
 
 
-def _iso(cell: str) -> str:
+def _compact(digits: int, form: str) -> str:
+    year = 10 ** (digits - 4)
+    is_compact = f"{_NUMBER} BETWEEN {1900 * year} AND {2101 * year} AND {_NUMBER} % 1 = 0"
+    moment = f"try_strptime({_NUMBER}::BIGINT::VARCHAR, '{form}')"
+    return f"CASE WHEN {is_compact} THEN epoch({moment}) END"
+
+
+def _iso() -> str:
+    """The year must come first, since DuckDB would take 01-02-24 for a day in the year 1."""
+    cell, bare = '("time"::VARCHAR)', trimmed("time")
+    quickly = f"CASE WHEN {cell} BETWEEN '200' AND '20:' THEN {_cast(cell)} END"
+    has_year = rf"""regexp_matches({cell}, '^[\s"\xa0]*[1-9]\d{{3}}')"""
+    return f"coalesce({quickly}, CASE WHEN {has_year} THEN {_cast(bare)} END)"
+
+
+def _cast(cell: str) -> str:
     """A cast to TIMESTAMP ignores any offset, and one to TIMESTAMPTZ is slow if there is none."""
     is_zoned = f"contains({cell}, '+') OR {cell} LIKE '%:%-%' OR {cell} LIKE '%:% %'"
     zoned, plain = (f"epoch(try_cast({cell} AS {kind}))" for kind in ("TIMESTAMPTZ", "TIMESTAMP"))
-    return _after_year_1000(f"CASE WHEN {is_zoned} THEN {zoned} ELSE {plain} END")
+    return f"CASE WHEN {is_zoned} THEN {zoned} ELSE {plain} END"
 
 
-def _epoch(moment: str) -> str:
-    return _after_year_1000(f"epoch({moment})")
-
-
-def _after_year_1000(seconds: str) -> str:
-    """DuckDB would take 01-02-24 for a day in the year 1."""
-    return f"nullif(greatest({seconds}, {_YEAR_1000}), {_YEAR_1000})"
+def _written(table: TableFile, dates: list[str]) -> str:
+    """Trying every form is slow, so those that the first rows have come first."""
+    forms = ["".join(parts) for parts in product(dates + _NAMED, _CLOCKS)]
+    spaced = f"trim(regexp_replace({trimmed('time')}, '{_DATE_PARTS}', '\\1 \\2 \\3'))"
+    head = f"SELECT DISTINCT {spaced} AS cell FROM (FROM cells LIMIT {cells.FIRST_ROWS})"
+    years = ", ".join(f"max(year(try_strptime(cell, '{form}')))" for form in forms)
+    [latest] = table.db.execute(f"SELECT {years} FROM ({head})").fetchall()
+    usual = [form for form, year in zip(forms, latest, strict=True) if (year or 0) >= 1000]
+    # %Y also takes two digits, for a year of the first century. The lambda parses only once.
+    ways = (
+        f"list_filter([epoch(try_strptime({spaced}, {each}))], lambda t: t > {_YEAR_1000})[1]"
+        for each in filter(None, (usual, forms))
+    )
+    return f"coalesce({_iso()}, {', '.join(ways)})"

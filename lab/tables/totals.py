@@ -18,10 +18,8 @@ class Totals:
         self._table = table
         [(rows,)] = table.db.execute("SELECT count(*) FROM cells").fetchall()
         self.found = np.zeros(rows, bool)
-        self.found[table.array("SELECT rowid FROM cells WHERE label NOT NULL")] = True
-        self._labels = table.array(
-            "SELECT DISTINCT trim(label) FROM cells WHERE label NOT NULL ORDER BY 1"
-        ).tolist()
+        self.found[table.array("SELECT rowid FROM cells WHERE label.is_sure")] = True
+        self._labels = self._labels_where("label.is_sure")
 
     def add_those_that_sum(
         self, names: list[str], streams: np.ndarray, amounts: np.ndarray, usable: np.ndarray
@@ -29,6 +27,11 @@ class Totals:
         """`amounts` is a column that a total would sum."""
         if not usable.any():
             return
+        doubted = self._table.array("SELECT rowid FROM cells WHERE NOT label.is_sure")
+        if _sum_the_others(doubted[usable[doubted]], amounts, usable):
+            self.found[doubted] = True
+            self._labels += self._labels_where("NOT label.is_sure")
+            usable = usable & ~self.found
         if "stream" in self._table.columns:
             if codes := _streams_of_totals(names, streams, amounts, usable):
                 self.found |= np.isin(streams, codes)
@@ -46,6 +49,18 @@ class Totals:
             shown = ", ".join(repr(label[:80]) for label in self._labels[:_LABELS_SHOWN])
             more = " and others" * (len(self._labels) > _LABELS_SHOWN)
             yield f"Skipped {counted(count, 'totals row')}{shown and f' ({shown}{more})'}."
+
+    def _labels_where(self, condition: str) -> list[str]:
+        query = f"SELECT DISTINCT trim(label.text) FROM cells WHERE {condition} ORDER BY 1"
+        return [label for (label,) in self._table.db.execute(query).fetchall()]
+
+
+def _sum_the_others(rows: np.ndarray, amounts: np.ndarray, usable: np.ndarray) -> bool:
+    """A total has at least two parts. With one, the rows may be the equal arm of a test."""
+    if not 0 < 3 * len(rows) <= np.count_nonzero(usable):
+        return False
+    total = amounts[rows].sum()
+    return _agree(total, amounts.sum(where=usable) - total)
 
 
 def _streams_of_totals(
