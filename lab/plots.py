@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from ..service.errors import UserError
+from .segmentation.fitting import Fit
 from .simulation.scenario import Scenario
 from .simulation.simulate import Result
-from .tables.detect import Stream
+from .tables.detect import Stream, seconds_per_unit
 from .tables.samples import Samples
 
 _STYLE: Any = {
@@ -86,25 +87,36 @@ def plot_simulation(scenario: Scenario, results: Sequence[Result], path: Path) -
 @rc_context(_STYLE)
 def plot_changes(samples: Samples, streams: Sequence[Stream], path: Path) -> None:
     """The streams with the most changes, each as up to 400 means of neighbouring values."""
-    shown = sorted(streams, key=lambda stream: -len(stream.alarms))[:_MOST_STREAMS]
+    shown = sorted(streams, key=lambda stream: -len(stream.found))[:_MOST_STREAMS]
     figure = Figure(figsize=(9.5, 0.8 + 2.2 * len(shown)), layout="constrained")
     for stream, [axes] in zip(shown, figure.subplots(len(shown), squeeze=False), strict=True):
         values, count = samples.values[stream.members], len(stream.members)
         trials = np.ones(count) if samples.trials is None else samples.trials[stream.members]
         x: Any = np.arange(count) if samples.times is None else samples.times[stream.members]
-        if samples.times is not None and count and 1e8 < x[0] < 1e11:
-            x = x.astype("datetime64[s]")
+        if unit := seconds_per_unit(samples):
+            x = (x * unit).astype("datetime64[s]")
             axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
         bins = np.arange(0, count, max(1, count // 400))
         means = np.add.reduceat(values, bins) / np.add.reduceat(trials, bins) if count else []
         axes.plot(x[bins], means, color="#868e96", lw=0.8, label="values")
-        edges = sorted({0, count, *(change for change, _ in stream.positions)})
-        levels = [values[a:b].sum() / trials[a:b].sum() for a, b in pairwise(edges)]
-        if levels:
+        if count and stream.fit:
+            _draw_fit(axes, x, stream.fit)
+        elif count:
+            edges = sorted({0, count, *(each.change for each in stream.found)})
+            levels = [values[a:b].sum() / trials[a:b].sum() for a, b in pairwise(edges)]
             steps = x[[*edges[:-1], count - 1]]
             axes.step(steps, levels + levels[-1:], where="post", lw=2, label="mean between changes")
-        alarms = x[[at for _, at in stream.positions]]
-        axes.vlines(alarms, 0, 1, "#d6336c", ":", "alarm", transform=axes.get_xaxis_transform())
+        marks = x[[each.change if stream.fit else each.at for each in stream.found]]
+        label = "change" if stream.fit else "alarm"
+        axes.vlines(marks, 0, 1, "#d6336c", ":", label, transform=axes.get_xaxis_transform())
         axes.set_title(stream.name)
     figure.axes[0].legend(**_BESIDE)
     save(figure, path)
+
+
+def _draw_fit(axes: Any, x: Any, fit: Fit) -> None:
+    at = x[np.append(fit.rows, len(x) - 1)]
+    level, with_cycles = (np.append(each, each[-1]) for each in (fit.level, fit.with_cycles))
+    if (level != with_cycles).any():
+        axes.plot(at, with_cycles, color="#74c0fc", lw=0.8, zorder=1, label="with the cycles")
+    axes.plot(at, level, color="#1c7ed6", lw=2, label="fitted level")

@@ -4,7 +4,16 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks.comparison import ab_tests, ad_serving, closed_loop, coins, daily, detection, regret
+from benchmarks.comparison import (
+    ab_tests,
+    ad_serving,
+    closed_loop,
+    coins,
+    daily,
+    detection,
+    regret,
+    whole_files,
+)
 from driftarm.lab.plots import plot_simulation
 from driftarm.lab.simulation.problems import PAPERS
 from driftarm.lab.simulation.simulate import simulate
@@ -27,6 +36,8 @@ TABLES = [
     ab_tests.ab_errors_at_scale,
     ab_tests.ab_power,
     ab_tests.ab_alerts,
+    whole_files.steady_series,
+    whole_files.changing_series,
 ]
 
 for make_rows in TABLES:

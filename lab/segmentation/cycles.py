@@ -82,6 +82,7 @@ class _Fold:
         for scale in (ones, self._level) if self._may_scale else (ones,):
             sizes = np.bincount(slot, self._weights * scale**2, slots)
             shape = np.bincount(slot, self._weights * scale * self._misses, slots) / (sizes + _TINY)
+            shape -= sizes @ shape / (sizes.sum() + _TINY)  # so that the level is the mean
             own = _smoothed(shape, self._phases) if is_smooth else shape[slot]
             figures = 2 * _HARMONICS if is_smooth else int(np.count_nonzero(sizes))
             yield (

@@ -17,7 +17,6 @@ _POINTS, _MOST_POINTS = 512, 2048  # the work grows with their square
 _CELLS_A_POINT = 8  # cycles are fitted on finer cells
 _EVENTS_A_POINT = 3
 _NEAR = 3  # points on each side of a change, among whose rows it is placed
-_YEAR_1973, _YEAR_5138 = 1e8, 1e11  # other numbers are no epoch seconds
 
 
 class Change(NamedTuple):
@@ -40,27 +39,28 @@ class Fit(NamedTuple):
     is_timed: bool  # whether slopes are by time
 
 
-def fit(totals: Any, trials: Any, times: Any) -> Fit:
-    """The rows are in order of time, and have trials above 0. `trials` and `times` may be None."""
+def fit(totals: Any, trials: Any, times: Any, is_dated: bool) -> Fit:
+    """The rows are in order of time, and have trials above 0. `trials` and `times` may be None.
+    With `is_dated`, the times are epoch seconds."""
     count = len(totals)
     rows, trials = np.arange(count), np.ones(count) if trials is None else trials
-    is_new = None if times is None else np.diff(times, prepend=-math.inf) > 0
-    is_timed = is_new is not None and np.count_nonzero(is_new) >= _FEWEST_POINTS
+    is_new = np.diff([] if times is None else times, prepend=-math.inf) > 0
+    is_timed = int(np.count_nonzero(is_new)) >= _FEWEST_POINTS
     series = Series(rows, times if is_timed else rows.astype(float), totals, trials)
     if is_timed and not np.all(is_new):  # rows of one time share whatever sets that time apart
         series = series.grouped(np.flatnonzero(is_new))
     most = min(_MOST_POINTS, max(_POINTS, int(1.5 * math.sqrt(count))))
     cells = series.pooled(_CELLS_A_POINT * most) if count else series
     if len(cells.rows) < _FEWEST_POINTS or not np.ptp(cells.means):
-        level = np.full(len(cells.rows), cells.totals.sum() / (cells.trials.sum() or 1))
-        return Fit([], cells.rows, level, level, is_timed)
+        level = np.array([cells.totals.sum() / (cells.trials.sum() or 1)])
+        return Fit([], np.array([0]), level, level, is_timed)
     if has_events := bool(
         totals.min() >= 0 and ((totals <= trials) & (totals == np.rint(totals))).all()
     ):
         rarer = min(cells.totals.sum(), (cells.trials - cells.totals).sum())
         most = min(most, max(2 * _FEWEST_POINTS, int(rarer / _EVENTS_A_POINT)))
 
-    is_dated = is_timed and _YEAR_1973 < times[0] < _YEAR_5138
+    is_dated = is_dated and is_timed
     found = _Segmented(cells, find_cycles(cells, is_dated), most, has_events)
     # A large step bends the first cycles, or hides them.
     if found.cycle.figures or len(found.model.segments) > 1:
@@ -134,9 +134,9 @@ class _Segmented:
 
 def _fits_better(weights: Any, points: Points, model: Model) -> bool:
     """Than the points' own. Where a series wanders, its steps say little of how far."""
-    squares = (points.y - np.concatenate([each.fitted for each in model.segments])) ** 2 + 1e-300
+    squares = (points.y - np.concatenate([each.fitted for each in model.segments])) ** 2
     own, other = (
-        np.log(np.mean(w * squares)) - np.log(w).mean() for w in (points.weights, weights)
+        np.log(np.mean(w * squares) + 1e-12) - np.log(w).mean() for w in (points.weights, weights)
     )
     return bool(other < own)
 

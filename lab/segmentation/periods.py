@@ -32,6 +32,6 @@ def likeliest_period(values: Any) -> float:
     if not (is_peak := is_peak & (cycles >= _FEWEST_CYCLES)).any():
         return 0.0
     first = is_peak.argmax()
-    period = count / cycles[first + power[first : first + 3 * size // count].argmax()]
+    period = count / float(cycles[first + power[first : first + 3 * size // count].argmax()])
     drift = abs(round(period) - period) * count / period**2  # in cycles, over the whole series
     return float(round(period)) if drift < 0.25 else period

@@ -74,6 +74,8 @@ class Prominence:
         """From each stretch of this many points to the next, and their variances in white noise."""
         y, weights = self._points.y - self._points.y[0], self._points.weights
         starts = np.arange(len(y) - size + 1)
-        totals, sizes = (window_sums(each, starts, starts + size) for each in (y * weights, weights))
+        totals, sizes = (
+            window_sums(each, starts, starts + size) for each in (y * weights, weights)
+        )
         means = totals / sizes
         return means[size:] - means[:-size], 1 / sizes[size:] + 1 / sizes[:-size]

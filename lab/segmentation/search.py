@@ -55,8 +55,8 @@ class Search:
         prominence = Prominence(self.points, model.segments, model.long_run)
 
         def stands_out(model: Model, change: int, _: Model) -> bool:
-            pair = model.segments[change : change + 2]
-            return prominence.stands_out(*pair, self._gain(*pair))
+            before, after = model.segments[change : change + 2]
+            return prominence.stands_out(before, after, self._gain(before, after))
 
         return self._pruned(model, stands_out)._replace(long_run=model.long_run)
 
@@ -64,6 +64,10 @@ class Search:
         """For the change that ends this segment."""
         without = without or self._without(model, change)
         saved = self._price_of_changes(model.segments) - self._price_of_changes(without.segments)
+        # A slope in place of a step is new here, whatever slopes there are elsewhere.
+        is_step = model.segments[change].shape == model.segments[change + 1].shape == FLAT
+        if is_step and without.segments[change].shape and any(s.shape for s in model.segments):
+            saved += _FIRST_SLOPE
         statistic = (without.score - model.score + saved) / 2
         return Evidence(statistic, self._threshold(*model.segments[change : change + 2]))
 

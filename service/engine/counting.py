@@ -90,9 +90,10 @@ def count(
         parts.traffic[0].ts = ts
         is_live = monitor.is_live(parts.bandit.monitor, arm)
         return NEWS * monitor.hear(parts.bandit.monitor, arm, ts) if is_live else NOTHING
-    tally(parts, Assignment(0, arm, unit, design), reward, trials, ts, holdout, True)
+    first = tally(parts, Assignment(0, arm, unit, design), reward, trials, ts, holdout, True)
     actions = learn(pinned, arm, reward, reward, trials, ts, True, True)
-    return room_needed(parts) | (actions if actions & ~ALARM else actions | periodic_actions(parts))
+    actions |= NOTHING if actions & ~ALARM else first or periodic_actions(parts)
+    return actions | room_needed(parts)
 
 
 @inlined
@@ -104,9 +105,11 @@ def tally(
     ts: float,
     holdout: bool,
     current: bool,
-) -> None:
-    """Add final trials to the totals and the lift, and to the results if they are `current`."""
+) -> int:
+    """Add final trials to the totals and the lift, and to the results if they are `current`. The
+    first ones ask for new weights."""
     traffic, scaled = parts.traffic[0], rescale(parts.terms, reward, trials)[1]
+    actions = NOTHING if traffic.trials else NEW_WEIGHTS
     traffic.trials += trials
     traffic.saw_zero |= reward == 0 or scaled == 0 or (trials > 1 and scaled < trials)
     totals.add(parts.totals, trial.arm, reward, trials)
@@ -115,6 +118,7 @@ def tally(
         comparison.add_trials(parts.results, trial, ts, trials, reward, squares)
     if comparison.exists(parts.lift):
         comparison.add_trials(parts.lift, in_lift(trial, holdout), ts, trials, reward, squares)
+    return actions
 
 
 @inlined

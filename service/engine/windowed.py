@@ -156,12 +156,12 @@ def _observe(pinned: Pinned[Parts], join: JoinTables, trial: Trial) -> int:
 
 @inlined
 def _close(parts: Parts, trial: Trial) -> int:
-    counting.tally(
+    first = counting.tally(
         parts, _assignment(trial), trial.reward, 1.0, trial.ts, trial.holdout, trial.current
     )
     if maturity.oldest_is_before(parts.maturity, trial.number + 1):
         _teach_cohorts(parts, trial.number + 1)
-    return counting.room_needed(parts) | counting.periodic_actions(parts)
+    return counting.room_needed(parts) | (first or counting.periodic_actions(parts))
 
 
 @inlined

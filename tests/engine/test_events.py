@@ -152,7 +152,8 @@ def test_configure_changes_only_the_keys_that_it_names():
 def test_a_deleted_experiment_starts_afresh_but_reuses_no_alert_id():
     rig = Rig(mode="monitor")
     [first] = fail(rig, "a")
-    assert rig.send({"type": "delete"}, CLICK)[0]["cause"] == "unknown_experiment"
+    resolved, reject = rig.send({"type": "delete"}, CLICK)
+    assert (resolved["alert"], reject["cause"]) == (first["id"], "unknown_experiment")
     rig.send({"type": "configure", "mode": "monitor"})
     assert rig.totals == {}
     assert fail(rig, "a")[0]["id"] != first["id"]

@@ -42,7 +42,7 @@ def test_a_task_outlives_a_stray_cancellation_and_ends_at_a_real_one(caplog, kin
 
         context = SimpleNamespace(metrics=MagicMock(), heartbeat=0, settled=AsyncMock())
         arguments = {PartitionTask: [context, 0], GroupProgress: [None, None]}
-        owner = kind(*arguments.get(kind, [MagicMock(), None, None, None]))
+        owner = kind(*arguments.get(kind, [MagicMock(), None, None, None, None]))
         setattr(owner, method, attempt)
         job = asyncio.create_task(owner.run())
         await asyncio.wait_for(third.wait(), 10)

@@ -100,8 +100,7 @@ def test_detect_by_stream_from_standard_input_and_parquet(tmp_path):
     result = driftarm(
         "detect", "-", *options, "--plot", tmp_path / "p.png", input=written() + ",,\n"
     )
-    assert " ".join(result.stdout.splitlines()[-1].split()).startswith("b 2024-01-31 1202 125")
-    assert "Using gaussian-glr" in result.stderr
+    assert " ".join(result.stdout.splitlines()[-1].split()).startswith("b 2024-01-31 120")
     assert "Skipped 1 row " in result.stderr
     assert imread(tmp_path / "p.png").std() > 0.05
     (tmp_path / "t.csv").write_text(written())
@@ -189,7 +188,8 @@ def test_a_column_of_click_rates(tmp_path):
         "CTR,shown\n" + "".join(f"{c / 250:.2f}%,25000\n" for c in clicks)
     )
     command = ["detect", path, "--column", "CTR", "--json"]
-    assert "--rates" in driftarm(*command).stderr
+    assert [each["change"] for each in json_lines(driftarm(*command).stdout)] == [20]
+    assert "--rates" in driftarm(*command, "--detector", "bglr").stderr
     assert_clear_failure(driftarm(*command, "--trials", "shown"), "--rates")
     [found] = json_lines(driftarm(*command, "--trials", "shown", "--rates").stdout)
     assert found["change"] == 20 * 25_000

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from driftarm.lab.segmentation.fitting import fit
+
 START, HOUR, DAY = 1.7e9, 3600, 86400
 
 
@@ -13,6 +15,16 @@ class Case(NamedTuple):
     times: Any = None
     changes: tuple = ()
     margin: int = 5  # rows within which a change counts as found
+
+    def found(self):
+        columns = (None if each is None else np.asarray(each, float) for each in self[:3])
+        return [each.row for each in fit(*columns, is_dated=self.times is not None).changes]
+
+    def score(self):
+        """The share of its changes that are found, and how many others are."""
+        found = self.found()
+        hits = sum(any(abs(row - true) <= self.margin for row in found) for true in self.changes)
+        return hits / len(self.changes), len(found) - hits
 
 
 def length(coin, low=60, high=2000):
@@ -130,7 +142,11 @@ def clicks(coin):
 def step(size, n=200, memory=0.0, slope=0.0):
     def make(coin):
         at, rows = int(n * coin.uniform(0.3, 0.7)), np.arange(n)
-        return Case(wander(coin, n, memory) + size * (rows >= at) + slope * rows, changes=(at,), margin=n // 10)
+        return Case(
+            wander(coin, n, memory) + size * (rows >= at) + slope * rows,
+            changes=(at,),
+            margin=n // 10,
+        )
 
     return make
 
@@ -198,7 +214,6 @@ STEADY = {
     "Overdispersed daily counts": campaign,
     "Spikes": spikes,
     "AR(1) of 0.7 with heavy tails": heavy_tails,
-    "A balance, with deposits and spending": balance,
     "Log-normal values": skewed,
     "Small overdispersed counts": rare_counts,
     "Single clicks": clicks,
@@ -218,3 +233,4 @@ CHANGING = {
     "Overdispersed daily counts, halved": lambda coin: campaign(coin, -0.5),
     "2% to 2.15% in 2 million clicks": small_shift,
 }
+AMBIGUOUS = {"A balance, with deposits and spending": balance}
