@@ -164,7 +164,7 @@ class TableFile:
         if isinstance(file, Delimited):
             selected |= {"extra": f"c{extra}", "is_comment": file.comment_test()}
         columns = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in selected.items())
-        source = file.source(sorted({*places.values(), *range(max(leading, default=-1) + 1)}))
+        source = file.source([*places.values(), *range(max(leading, default=-1) + 1)])
         self.db.execute(f"CREATE OR REPLACE TABLE cells AS SELECT {columns} FROM {source}")
 
     @contextmanager

@@ -31,7 +31,7 @@ class Format:
     separator: str | None = None
 
     def source(self, places: Sequence[int]) -> str:
-        """For a FROM clause. It has at least these columns."""
+        """For a FROM clause. It has at least these columns, the most needed first."""
         raise NotImplementedError
 
     def head(self) -> list[Sequence[str]]:
@@ -83,8 +83,12 @@ class Json(Format):
         self.names = list(filter(None, self._values))
 
     def source(self, places: Sequence[int]) -> str:
-        columns = ", ".join(f"{literal(self.names[place])}: 'VARCHAR'" for place in places)
-        return f"read_json({self._file}, records = true, columns = {{{columns}}}) {_named(places)}"
+        # DuckDB cannot read two keys that differ only in case, so the later one is left empty.
+        read = list({self.names[place].lower(): place for place in reversed(places)}.values())
+        columns = ", ".join(f"{literal(self.names[place])}: 'VARCHAR'" for place in read)
+        empty = "".join(f", NULL::VARCHAR AS c{place}" for place in set(places).difference(read))
+        file = f"read_json({self._file}, records = true, columns = {{{columns}}}) {_named(read)}"
+        return f"(SELECT *{empty} FROM {file})"
 
     def head(self) -> list[Sequence[str]]:
         return [[each for each in values if type(each) is str] for values in self._values.values()]

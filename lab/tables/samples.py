@@ -12,11 +12,10 @@ from . import totals
 from .cells import BLANK
 from .files import BadRow, TableFile, counted
 from .numbers import Numbers
-from .sql import PADDING, trimmed
+from .sql import trimmed
+from .streams import NO_NAME, read_streams, without_unused
 from .times import read_times
 lazy from ...detectors.spec import MAX_TRIALS, MIN_TRIALS
-
-_NO_NAME = ("", "--")
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,10 @@ def _samples(table: TableFile, reading: Reading, metrics: dict[str, str]) -> Sam
             is_zero = values == BLANK
             values[is_zero] = 0
     usable &= np.isfinite(values)
-    names, streams = _streams(table, usable)
+    names, streams = [table.columns["value"]], np.zeros(len(usable), np.int32)
+    if "stream" in table.columns:
+        names, streams = read_streams(table)
+        usable &= streams >= 0
     times = None
     if "time" in table.columns:
         times = read_times(table, reading.date_order, usable)
@@ -146,7 +148,7 @@ def _samples(table: TableFile, reading: Reading, metrics: dict[str, str]) -> Sam
     if times is not None and (order := _time_order(times[picked])) is not None:
         picked = rows = rows[order]
     if len(rows) < len(usable):
-        names, streams = _without_unused(names, streams, usable)
+        names, streams = without_unused(names, streams, usable)
     further = {metric: numbers.read(role, usable)[picked] for role, metric in metrics.items()}
     return Samples(
         table,
@@ -163,38 +165,11 @@ def _samples(table: TableFile, reading: Reading, metrics: dict[str, str]) -> Sam
     )
 
 
-def _streams(table: TableFile, usable: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """The names, and each row's index into them. A row with no name is marked as not usable."""
-    if "stream" not in table.columns:
-        return [table.columns["value"]], np.zeros(len(usable), np.int32)
-    cell = "coalesce(stream::VARCHAR, '')"
-    table.db.execute(f"CREATE OR REPLACE TYPE written AS ENUM (SELECT DISTINCT {cell} FROM cells)")
-    [(written,)] = table.db.execute("SELECT enum_range(NULL::written)").fetchall()
-    written = [name.strip(PADDING) for name in written]
-    names = sorted(set(written).difference(_NO_NAME))
-    places = {name: place for place, name in enumerate(names)}
-    codes = table.array(f"SELECT enum_code({cell}::written) FROM cells")
-    streams = np.array([places.get(name, -1) for name in written], np.int32)[codes]
-    usable &= streams >= 0
-    return names, streams
-
-
-def _without_unused(
-    names: list[str], streams: np.ndarray, usable: np.ndarray
-) -> tuple[list[str], np.ndarray]:
-    is_used = np.zeros(len(names), bool)
-    is_used[streams[usable]] = True
-    if is_used.all():
-        return names, streams
-    places = is_used.cumsum(dtype=np.int32) - 1
-    return [name for name, used in zip(names, is_used, strict=True) if used], places[streams]
-
-
 def _units(table: TableFile, picked: np.ndarray | slice) -> np.ndarray | None:
     if "unit" not in table.columns:
         return None
     unit = trimmed("unit")  # 53 bits, which JSON's numbers hold
-    number = f"if({unit} NOT IN {_NO_NAME}, 1 + (hash({unit}) >> 11), 0)::BIGINT"
+    number = f"if({unit} NOT IN {NO_NAME}, 1 + (hash({unit}) >> 11), 0)::BIGINT"
     units = table.array(f"SELECT {number} FROM cells")[picked]
     return units if np.ptp(units) > 0 else None  # else it may say "ms"
 

@@ -76,15 +76,28 @@ def _cast(cell: str) -> str:
 
 def _written(table: TableFile, dates: list[str]) -> str:
     """Trying every form is slow, so those that the first rows have come first."""
-    forms = ["".join(parts) for parts in product(dates + _NAMED, _CLOCKS)]
+    raw = '("time"::VARCHAR)'
     spaced = f"trim(regexp_replace({trimmed('time')}, '{_DATE_PARTS}', '\\1 \\2 \\3'))"
-    head = f"SELECT DISTINCT {spaced} AS cell FROM (FROM cells LIMIT {cells.FIRST_ROWS})"
+    forms = _with_clocks(dates + _NAMED)
+    ways = [(spaced, forms)]
+    if table.first(f"rowid = {cells.FIRST_ROWS}", "1"):
+        exact = _with_clocks([date.replace(" ", mark) for date in dates for mark in "/.-"])
+        ways[:0] = [(raw, _usual(table, raw, exact)), (spaced, _usual(table, spaced, forms))]
+    # %Y also takes two digits, for a year of the first century. The lambda saves parsing twice.
+    moments = (
+        f"list_filter([epoch(try_strptime({cell}, {each}))], lambda t: t > {_YEAR_1000})[1]"
+        for cell, each in ways
+        if each
+    )
+    return f"coalesce({', '.join(moments)}, {_iso()})"
+
+
+def _with_clocks(dates: list[str]) -> list[str]:
+    return ["".join(parts) for parts in product(dates, _CLOCKS)]
+
+
+def _usual(table: TableFile, cell: str, forms: list[str]) -> list[str]:
+    head = f"SELECT DISTINCT {cell} AS cell FROM (FROM cells LIMIT {cells.FIRST_ROWS})"
     years = ", ".join(f"max(year(try_strptime(cell, '{form}')))" for form in forms)
     [latest] = table.db.execute(f"SELECT {years} FROM ({head})").fetchall()
-    usual = [form for form, year in zip(forms, latest, strict=True) if (year or 0) >= 1000]
-    # %Y also takes two digits, for a year of the first century. The lambda parses only once.
-    ways = (
-        f"list_filter([epoch(try_strptime({spaced}, {each}))], lambda t: t > {_YEAR_1000})[1]"
-        for each in filter(None, (usual, forms))
-    )
-    return f"coalesce({_iso()}, {', '.join(ways)})"
+    return [form for form, year in zip(forms, latest, strict=True) if (year or 0) >= 1000]

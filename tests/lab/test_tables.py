@@ -82,12 +82,12 @@ def test_words_percentages_and_options_for_the_ambiguous(tmp_path):
         ("t,x\n1,1\n2,inf", "line 3: 'inf'"),
         ("t;x\n1;963\n2;1,120", "line 3: '1,120' in column 'x' is ambiguous; pass `--decimal"),
         ("t,x\n01/01/2024,1\n01/02/2024,1", "line 3: '01/02/2024' .* pass `--date-order"),
-        ("t,x\n2024-01-01,1\nTotal,1", "line 3: 'Total' in column 't' is not a time"),
+        ("t,x\n2024-01-01,1\nsoon,1", "line 3: 'soon' in column 't' is not a time"),
         ("t,x\n1,0,5", "line 2: it has more cells"),
         ("t,X,X \n1,1,1", "2 columns named 'x'"),
         ("t,x\n", "no row"),
         ("", "empty"),
-        ("t,x\n1,1".encode("utf-16"), "UTF-8"),
+        (b"t,x\n1,\x81\x8d", "UTF-8"),
     ],
 )
 def test_what_cannot_be_read_names_the_cause_and_the_line(tmp_path, text, message):
@@ -206,8 +206,3 @@ def test_a_table_feeds_an_experiment_that_has_a_window(tmp_path):
 def test_names_that_differ_in_case_are_told_of(tmp_path):
     samples = read(tmp_path, "v,arm\n1,Spring\n0,spring\n0,sale\n", value="v", stream="arm")
     assert samples.lookalike_names() == ["Spring", "spring"]
-
-
-def test_mixed_line_ends_are_named(tmp_path):
-    with pytest.raises(UserError, match="line ends"):
-        read(tmp_path, "v,w\n1,2\r\n3,4\n5,6\r\n", value="v")

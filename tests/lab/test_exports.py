@@ -1,0 +1,56 @@
+import pytest
+from typer.testing import CliRunner
+
+from driftarm.cli.main import app
+from driftarm.lab.tables.samples import read_samples
+from tests.harness import json_lines
+from tests.lab.exports import MAKERS
+
+
+def replay(*arguments):
+    result = CliRunner().invoke(app, ["replay", *map(str, arguments)], catch_exceptions=False)
+    return json_lines(result.stdout)[-1]["arms"], result.stderr
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_an_export_is_read_whole_and_in_order(tmp_path, make):
+    export = make()
+    samples = read_samples(export.write(tmp_path), export.file, export.reading())
+    streams = dict(samples.by_stream())
+    assert streams.keys() == export.totals.keys()
+    for name, members in streams.items():
+        trials = len(members) if samples.trials is None else samples.trials[members].sum()
+        assert (trials, samples.values[members].sum()) == pytest.approx(export.totals[name])
+    if export.change:
+        name, rows_before, time = export.change
+        row = int(samples.rows[streams[name][rows_before]])
+        assert samples.written_times([row]).get(row) == time
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_an_export_replays_to_its_totals(tmp_path, make):
+    export = make()
+    arms, said = replay(export.write(tmp_path), *export.replay_options())
+    assert {name: (arm["trials"], arm["reward"]) for name, arm in arms.items()} == {
+        name: pytest.approx(totals) for name, totals in export.totals.items()
+    }
+    assert [note for note in export.notes if note not in said] == []
+    assert "Rejected" not in said
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
+def test_numbers_written_as_text_in_events_are_numbers(tmp_path, encoding):
+    events = [
+        '{"type": "configure", "experiment": "e", "mode": "monitor"}',
+        '{"experiment": "e", "arm": "7", "reward": "1"}',
+        '{"experiment":"e","arm":"7","reward":"2.5e0","trials":"10"}',
+        '{"experiment": "e", "arm": "\\"reward\\": \\"1\\"", "reward": "true"}',
+        '{"experiment": "e", "arm": "7", "reward": "1,5"}',
+    ]
+    (path := tmp_path / "events.jsonl").write_text("\n".join(events), encoding)
+    arms, said = replay(path)
+    assert arms == {
+        "7": {"trials": 11, "reward": 3.5},
+        '"reward": "1"': {"trials": 1, "reward": 1},
+    }
+    assert "Rejected 1 event as malformed" in said
