@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .files import BadRow, TableFile
-from .spelling import NO_DATA
+from .spelling import EMPTY, NO_DATA
 from .sql import identifier, literal, trimmed
 
 # What stands for a cell that has no value. One that says "no data", such as `--`, is NaN.
@@ -19,7 +19,8 @@ def convert(table: TableFile, role: str, reading: str, rows: int | None = None) 
     # `coalesce` looks at its second part only for the few cells that the reading has left.
     column = table.array(f"""
         SELECT coalesce(({reading})::DOUBLE, CASE
-            WHEN {identifier(role)} IS NULL OR {trimmed(role)} = '' THEN NULL
+            WHEN {identifier(role)} IS NULL THEN NULL
+            WHEN regexp_full_match({trimmed(role)}, {literal(EMPTY)}) THEN NULL
             WHEN regexp_full_match({trimmed(role)}, {literal(NO_DATA)}) THEN 'nan'::DOUBLE
             ELSE '{UNREADABLE}'::DOUBLE
         END) FROM {source}""")

@@ -17,7 +17,7 @@ from ...service.errors import UserError
 from ..encodings import UNICODE_OR_WESTERN, codec_named, copy_as_utf8, encoding_of
 from . import labels
 from .formats import Delimited, Format, Json, Parquet
-from .layout import key
+from .layout import UnclosedQuote, key
 from .sql import connect, identifier
 
 _OTHER_ENCODING = "pass --encoding with its code page, such as cp1250 or cp1251"
@@ -174,10 +174,12 @@ class TableFile:
         except UnicodeError, csv.Error:
             why = f"is not a table in {self._encoding}; save it as CSV UTF-8, or {_OTHER_ENCODING}"
             raise UserError(f"{self.name} {why}") from None
+        except UnclosedQuote as quote:
+            raise UserError(f"{self.name}, line {quote.line}: a quote is never closed") from None
         except OSError as error:
             raise UserError(f"cannot read {self.name}: {error.strerror}") from None
         except duckdb.Error as error:
-            cause = " ".join(str(error).split("\n\n")[0].split())[:400]
+            cause = " ".join(re.split(r"\n\n|Try setting", str(error))[0].split())[:400]
             if "state machine" in cause:
                 cause = "it has a stray quote; save it again as CSV"
             raise UserError(f"cannot read {self.name}: {cause}") from None

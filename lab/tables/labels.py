@@ -10,9 +10,10 @@ _WORD = (
     "|summe|sum|summa|suma|razem|łącznie|celkem|toplam|итого|всего|合計|総計|合计|总计|총계|합계"
 )
 _SUMMARY = r"results from \d+ \w+|total (for|of) (all|\d+) .*"
-# The word alone, or with a colon or a bracket. "Total Wine" is a name.
-LABEL = rf"(?i)^[\s*]*(({_WORD})[\s\xa0*]*(:.*|\(.*\))?|{_SUMMARY})\s*$"
-MENTION = rf"(?i)(^|[\s(])({_WORD}|all|overall|average|mean|summary|ergebnis)($|[\s:)])"
+# The word alone, or with a colon, a dash or a bracket. "Total Wine" is a name.
+LABEL = rf"(?i:^[\s*]*(({_WORD})[\s\xa0*]*(:.*|[-–—] .*|\(.*\))?|{_SUMMARY})\s*$)"
+MENTION = rf"(?i:(^|[\s(])({_WORD}|all|overall|average|mean|summary|ergebnis)($|[\s:)]))"
+_LONGEST_MENTION = 40  # "All rights reserved" ends a footer
 LABELLED_COLUMNS = 4  # labels stand among a row's first cells
 
 
@@ -28,21 +29,17 @@ def is_blank(cell: str) -> str:
 def label_of_row(leading: Sequence[int], time: int | None, extra: int | None) -> str:
     """SQL for the label of a totals row, from the columns at these places. NULL for data.
 
-    The label has its `text`, and `is_sure` unless only the sums can tell.
+    The label has its `text`, `is_sure` if no data could have it there, and `is_first` if the cells
+    before it are blank. Further right, "Total" may be a kind of budget.
     """
-    cases = [
-        (_matches(f"c{place}", MENTION), place, "true")
-        for place in (time, extra)
-        if place is not None
-    ]
+    cases = []
+    for cell in (f"c{place}" for place in (time, extra) if place is not None):
+        is_label = f"{_matches(cell, MENTION)} AND length({cell}) <= {_LONGEST_MENTION}"
+        cases.append(f"WHEN {is_label} THEN {{text: {cell}, is_sure: true, is_first: true}}")
     for place in leading:
-        # Further right, "Total" may be a kind of budget.
         is_first = " AND ".join(is_blank(f"c{left}") for left in range(place)) or "true"
-        cases.append(
-            (_matches(f"c{place}", LABEL), place, f"contains(c{place}, ':') OR {is_first}")
-        )
-    branches = " ".join(
-        f"WHEN {is_label} THEN {{text: c{place}, is_sure: {is_sure}}}"
-        for is_label, place, is_sure in cases
-    )
-    return f"CASE {branches} END" if cases else "NULL::STRUCT(text VARCHAR, is_sure BOOLEAN)"
+        label = f"{{text: c{place}, is_sure: contains(c{place}, ':'), is_first: {is_first}}}"
+        cases.append(f"WHEN {_matches(f'c{place}', LABEL)} THEN {label}")
+    if not cases:
+        return "NULL::STRUCT(text VARCHAR, is_sure BOOLEAN, is_first BOOLEAN)"
+    return f"CASE {' '.join(cases)} END"

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,11 @@ _SEPARATORS = ",;\t|"
 _TITLE_LINES, _SEARCHED_LINES = 100, 200_000
 _ROWS_OF_A_TABLE = 3  # with fewer rows of figures below it, a line may be a title
 _REMEMBERED_ROWS = 1000
+
+
+class UnclosedQuote(Exception):
+    def __init__(self, line: int) -> None:
+        self.line = line
 
 
 class Row(NamedTuple):
@@ -46,6 +52,8 @@ def rows_of(path: Path, separator: str, lines: int | None = None) -> Iterator[Ro
         for line in islice(file, lines):
             taken.append(line)
             yield line
+        if taken and lines is None:
+            raise UnclosedQuote(reader.line_num - len(taken) + 1)
 
     with path.open(encoding="utf-8-sig") as file:
         reader = csv.reader(remembering(file), delimiter=separator, skipinitialspace=True)
@@ -92,6 +100,13 @@ def _best_header(
     return best, header
 
 
+class Kind(Enum):
+    DATA = auto()
+    WORDS = auto()  # a header, or a row whose figures are faulty
+    TEXT = auto()  # blank, or a single cell such as a title
+    COMMENT = auto()
+
+
 class Body:
     """The rows of the table under a header, without the lines that are no part of it."""
 
@@ -109,24 +124,18 @@ class Body:
         self.left_out.clear()
         above: list[list[str]] = []
         undecided: list[Row] = []  # they are titles or a footer, unless more data follows
-        after_gap, is_wide = False, len(self._keys) > 1
+        after_gap = False
         for row in self._below_header():
-            filled = [cell for cell in row.cells if cell.strip()]
-            if is_wide and len(filled) == 1 and not re.fullmatch(r"[^a-zA-Z]*", filled[0]):
-                kind = "text"
-            elif any(map(str.isdigit, filled)) or any(map(is_figure, filled)):
-                kind = "data"
-            else:
-                kind = "words" if filled else "text"
-            if kind == "words" and not after_gap and self._repeats_header(filled):
-                self.left_out["repeated header"] += 1
-            elif row.text[0] in "#+-" and re.match(COMMENT, row.text):
+            kind = self._kind_of(row)
+            if kind is Kind.COMMENT:
                 self.left_out["comment or ruled line"] += 1
                 after_gap = True
-            elif kind == "words" and above and self._begins_table(row.cells, above, after_gap):
+            elif kind is Kind.WORDS and not after_gap and self._repeats_header(row.cells):
+                self.left_out["repeated header"] += 1
+            elif kind is Kind.WORDS and above and self._begins_table(row.cells, above, after_gap):
                 self.next_table = row.line
                 return
-            elif kind == "text":
+            elif kind is Kind.TEXT:
                 undecided += [row] if row.cells else []
                 after_gap = True
             else:
@@ -141,8 +150,20 @@ class Body:
         rows = rows_of(self._path, self._header.separator)
         return (row for row in rows if row.line > self._header.line)
 
-    def _repeats_header(self, filled: list[str]) -> bool:
-        return [key(cell.lstrip("\ufeff").strip('"')) for cell in filled] == self._keys
+    def _kind_of(self, row: Row) -> Kind:
+        if row.text[0] in "#+-" and re.match(COMMENT, row.text):
+            is_full = len(row.cells) == len(self._header.names)
+            return Kind.DATA if is_full and any(map(is_figure, row.cells[1:])) else Kind.COMMENT
+        filled = list(filter(str.strip, row.cells))
+        if len(filled) == 1 < len(self._keys) and re.search(r"[^\W\d_]", filled[0]):
+            return Kind.TEXT
+        if any(map(str.isdigit, filled)) or any(map(is_figure, filled)):
+            return Kind.DATA
+        return Kind.WORDS if filled else Kind.TEXT
+
+    def _repeats_header(self, cells: list[str]) -> bool:
+        names = (cell.lstrip("\ufeff").strip('"') for cell in cells if cell.strip())
+        return list(map(key, names)) == self._keys
 
     def _begins_table(self, cells: list[str], above: list[list[str]], after_gap: bool) -> bool:
         """Whether a row of words is a header, and not a row whose figures are faulty."""

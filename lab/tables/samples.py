@@ -124,7 +124,8 @@ def _samples(table: TableFile, reading: Reading, metrics: dict[str, str]) -> Sam
     if "time" in table.columns:
         times = read_times(table, reading.date_order, usable)
         usable &= np.isfinite(times)
-    rows_of_totals.add_those_that_sum(names, streams, values if trials is None else trials, usable)
+    amounts = [values] if trials is None else [trials] if reading.rates else [values, trials]
+    rows_of_totals.add_those_that_sum(names, streams, amounts, usable)
     usable &= ~rows_of_totals.found
     if trials is not None:
         is_busy = (trials != 0) | (values != 0)

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from .sql import PADDING
 
-NO_DATA = r"(?i)[-–—]*|na|#?n/a|nan|\(?null\)?|none|undefined|\\N|#div/0!"
+EMPTY = r"(?i:|\(?null\)?|\\N)"  # as database tools write an empty cell
+NO_DATA = rf"{EMPTY}|(?i:[-–—]+|na|#?n/a|nan|none|undefined|#div/0!)"
 TRUTH_VALUES = {"true": 1, "false": 0, "yes": 1, "no": 0}
 GROUPING = {".": ",", ",": "."}  # by decimal mark
 _GAPS, _CURRENCIES = " \u00a0\u202f'’", "$€£¥₹"

@@ -1,7 +1,7 @@
 """Telling an export's totals rows from its data, by their labels or by their sums."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,74 +9,88 @@ from .files import TableFile, counted
 from .labels import LABEL, MENTION
 
 _LABELS_SHOWN = 3
+_ROUNDING = 1e-4  # by which a total may differ from the sum of its rounded parts
+
+type Amounts = Sequence[np.ndarray]  # the columns that a total would sum
 
 
 class Totals:
     """At first, the rows whose label leaves no doubt."""
 
     def __init__(self, table: TableFile) -> None:
-        self._table = table
+        self._table, self._labels, self._kept = table, set[str](), set[str]()
         [(rows,)] = table.db.execute("SELECT count(*) FROM cells").fetchall()
         self.found = np.zeros(rows, bool)
-        self.found[table.array("SELECT rowid FROM cells WHERE label.is_sure")] = True
-        self._labels = self._labels_where("label.is_sure")
+        # A label on many rows may be a campaign's name.
+        is_sure = "label.is_sure OR label.is_first AND count(*) OVER (PARTITION BY label.text) = 1"
+        table.db.execute(f"""
+            CREATE OR REPLACE TABLE labelled AS
+            SELECT rowid AS place, trim(label.text) AS text, label.is_first, {is_sure} AS is_sure
+            FROM cells WHERE label.is_sure NOT NULL""")
+        self.found[table.array("SELECT place FROM labelled WHERE is_sure")] = True
+        self._labels |= self._labels_where("is_sure")
 
     def add_those_that_sum(
-        self, names: list[str], streams: np.ndarray, amounts: np.ndarray, usable: np.ndarray
+        self, names: list[str], streams: np.ndarray, amounts: Amounts, usable: np.ndarray
     ) -> None:
-        """`amounts` is a column that a total would sum."""
         if not usable.any():
             return
-        doubted = self._table.array("SELECT rowid FROM cells WHERE NOT label.is_sure")
-        if _sum_the_others(doubted[usable[doubted]], amounts, usable):
+        doubted = self._table.array("SELECT place FROM labelled WHERE NOT is_sure")
+        # A total has at least two parts. With one, it may be the equal arm of a test.
+        is_few = 3 * len(busy := doubted[usable[doubted]]) <= np.count_nonzero(usable)
+        if len(busy) and is_few and _sum_the_others(busy, amounts, usable):
             self.found[doubted] = True
-            self._labels += self._labels_where("NOT label.is_sure")
+            self._labels |= self._labels_where("NOT is_sure")
             usable = usable & ~self.found
+        elif len(busy):
+            self._kept |= self._labels_where("is_first AND NOT is_sure")
         if "stream" in self._table.columns:
-            if codes := _streams_of_totals(names, streams, amounts, usable):
-                self.found |= np.isin(streams, codes)
-                self._labels += [names[code] for code in codes]
-            return
-        # Meta's totals row has no label, only blank cells where the other rows have names.
-        for row in _outer_rows_that_sum(amounts, usable):
-            self.found[row] = bool(self._table.first(f"rowid = {row} AND has_gap", "1"))
+            if totals := _streams_of_totals(names, streams, amounts, usable):
+                self.found |= np.isin(streams, totals)
+                self._labels |= {names[code] for code in totals}
+            self._kept |= {name for name in names if re.search(LABEL, name)} - self._labels
+        elif np.count_nonzero(usable) > 2:
+            # Meta's totals row has no label, only blank cells where the other rows have names.
+            for row in (usable.argmax(), len(usable) - 1 - usable[::-1].argmax()):
+                has_gap = self._table.first(f"rowid = {row} AND has_gap", "1")
+                if has_gap and _sum_the_others(np.array([row]), amounts, usable):
+                    self.found[row] = np.count_nonzero(amounts[-1][usable]) > 2
 
     def count(self) -> int:
         return int(np.count_nonzero(self.found))
 
     def notes(self) -> Iterator[str]:
         if count := self.count():
-            shown = ", ".join(repr(label[:80]) for label in self._labels[:_LABELS_SHOWN])
-            more = " and others" * (len(self._labels) > _LABELS_SHOWN)
-            yield f"Skipped {counted(count, 'totals row')}{shown and f' ({shown}{more})'}."
+            labels = f" ({_listed(self._labels)})" if self._labels else ""
+            yield f"Skipped {counted(count, 'totals row')}{labels}."
+        if self._kept:
+            yield f"Took the rows of {_listed(self._kept)} as data: they do not sum the others."
 
-    def _labels_where(self, condition: str) -> list[str]:
-        query = f"SELECT DISTINCT trim(label.text) FROM cells WHERE {condition} ORDER BY 1"
-        return [label for (label,) in self._table.db.execute(query).fetchall()]
+    def _labels_where(self, condition: str) -> set[str]:
+        query = f"SELECT DISTINCT text FROM labelled WHERE {condition}"
+        return {label for (label,) in self._table.db.execute(query).fetchall()}
 
 
-def _sum_the_others(rows: np.ndarray, amounts: np.ndarray, usable: np.ndarray) -> bool:
-    """A total has at least two parts. With one, the rows may be the equal arm of a test."""
-    if not 0 < 3 * len(rows) <= np.count_nonzero(usable):
-        return False
-    total = amounts[rows].sum()
-    return _agree(total, amounts.sum(where=usable) - total)
+def _listed(labels: set[str]) -> str:
+    shown = ", ".join(repr(label[:80]) for label in sorted(labels)[:_LABELS_SHOWN])
+    return shown + " and others" * (len(labels) > _LABELS_SHOWN)
+
+
+def _sum_the_others(rows: np.ndarray, amounts: Amounts, usable: np.ndarray) -> bool:
+    total = np.array([column[rows].sum() for column in amounts])
+    return _agree(total, np.array([column.sum(where=usable) for column in amounts]) - total)
 
 
 def _streams_of_totals(
-    names: list[str], streams: np.ndarray, amounts: np.ndarray, usable: np.ndarray
+    names: list[str], streams: np.ndarray, amounts: Amounts, usable: np.ndarray
 ) -> list[int]:
     """Those whose names say so. Where a campaign could have the name, the sums must agree."""
-    suspects = [
-        code
-        for code, name in enumerate(names)
-        if re.search(MENTION, name) or re.search(LABEL, name)
-    ]
+    mentions_a_total = re.compile(f"{MENTION}|{LABEL}").search
+    suspects = [code for code, name in enumerate(names) if mentions_a_total(name)]
     if not suspects:
         return []
     rows = np.bincount(streams[usable], minlength=len(names))
-    sums = np.bincount(streams[usable], amounts[usable], len(names))
-    is_data = rows > 0
+    sums = np.stack([np.bincount(streams[usable], each[usable], len(names)) for each in amounts], 1)
     codes = {name: code for code, name in enumerate(names)}
 
     def is_labelled(code: int) -> bool:
@@ -86,25 +100,15 @@ def _streams_of_totals(
         part = codes.get(re.sub(MENTION, "", names[code]).strip(), code)
         return rows[code] == 1 < rows[part] and _agree(sums[code], sums[part])
 
-    found = [code for code in suspects if is_labelled(code) or is_subtotal(code)]
-    is_data[found] = False
-    for code in filter(is_data.__getitem__, suspects):
-        others = is_data & (np.arange(len(names)) != code)
+    found = {code for code in suspects if is_labelled(code) or is_subtotal(code)}
+    all_rows, all_sums = (np.delete(each, list(found), 0).sum(axis=0) for each in (rows, sums))
+    for code in sorted(set(suspects) - found):
         # Arms of a test may have equal sums, so one that only mentions a total must stand alone.
-        is_plausible = re.search(LABEL, names[code]) or rows[code] == 1 < rows[others].sum()
-        if is_plausible and _agree(sums[code], sums[others].sum()):
-            found.append(code)
-            is_data[code] = False
-    return found
+        is_plausible = re.search(LABEL, names[code]) or rows[code] == 1 < all_rows - 1
+        if is_plausible and _agree(sums[code], all_sums - sums[code]):
+            return [*found, code]
+    return list(found)
 
 
-def _outer_rows_that_sum(amounts: np.ndarray, usable: np.ndarray) -> list[int]:
-    """The first or the last usable row, if it equals the sum of the others."""
-    ends = {int(usable.argmax()), len(usable) - 1 - int(usable[::-1].argmax())}
-    whole = amounts.sum(where=usable)
-    found = [row for row in ends if _agree(amounts[row], whole - amounts[row])]
-    return found if found and np.count_nonzero(amounts[usable]) > 2 else []
-
-
-def _agree(total: float, of_parts: float) -> bool:
-    return bool(total and abs(total - of_parts) <= 1e-6 * abs(total))
+def _agree(total: np.ndarray, of_parts: np.ndarray) -> bool:
+    return bool(total.any() and np.allclose(of_parts, total, rtol=_ROUNDING, atol=0))

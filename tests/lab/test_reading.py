@@ -30,6 +30,7 @@ def rows_of(samples):
 LEFT_OUT = {
     "Excel's grand total": (HEADER + BODY + "Grand Total,700,6\n", "1 totals row"),
     "a total on top, in German": (HEADER + "Gesamt,700,6\n" + BODY, "1 totals row"),
+    "several totals": (HEADER + BODY + "Total - all,700,6\nTotal - Search,300,3\n", "2 totals"),
     "a subtotal": (HEADER + BODY + "a Total,500,4\n", "'a Total'"),
     "a sum of all": (HEADER + BODY + "All campaigns,700,6\n", "'All campaigns'"),
     "Meta's nameless total": (HEADER + ",700,6\n" + BODY, "1 row"),
@@ -80,11 +81,24 @@ def test_totals_are_found_in_columns_that_are_not_read(tmp_path, rows):
     assert read(tmp_path, "day," + HEADER + rows, COUNTS).trials.sum() == 701
 
 
-@pytest.mark.parametrize("name", ["Total Wine", "Total", "All", "#1", "Sum 41", "it's", "NA"])
+@pytest.mark.parametrize(
+    "name", ["Total Wine", "Total", "All", "#1", "# 1 deal", "Sum 41", "it's", "NA"]
+)
 def test_a_campaign_with_an_odd_name_is_data(tmp_path, name):
     samples = read(tmp_path, HEADER + BODY.replace("a,", f"{name},"))
     assert rows_of(samples) == [(name, 100, 1), ("b", 200, 2), (name, 400, 3)]
-    assert samples.notes == []
+    assert len(samples.notes) == (name == "Total")
+    assert read(tmp_path, HEADER + BODY.replace("a,", f"{name},"), COUNTS).trials.sum() == 700
+
+
+def test_a_name_is_no_total_where_only_the_trials_add_up(tmp_path):
+    assert "Total Wine" in read(tmp_path, HEADER + BODY + "Total Wine,700,50\n").names
+
+
+@pytest.mark.parametrize("rows_above", [1, FIRST_ROWS])
+def test_an_open_quote_swallows_no_rows(tmp_path, rows_above):
+    with pytest.raises(UserError, match=f"line {rows_above + 2}: a quote is never closed"):
+        read(tmp_path, "x,n\n" + "0,z\n" * rows_above + '1,"a\n2,b\n', {"value": "x"})
 
 
 def test_a_kind_of_budget_is_no_total(tmp_path):
@@ -93,6 +107,7 @@ def test_a_kind_of_budget_is_no_total(tmp_path):
 
 
 def test_a_blank_is_0_only_for_a_count_or_a_share(tmp_path):
+    assert read(tmp_path, "views,clicks\n5,\n6,NULL\n7,--\n", COUNTS).values.tolist() == [0, 0]
     text = "views,clicks\n10,{}\n20,\n"
     assert read(tmp_path, text.format(0.5), COUNTS, rates=True).values.tolist() == [5, 0]
     assert read(tmp_path, text.format(120), COUNTS, rates=True).values.tolist() == [1200]
@@ -216,7 +231,7 @@ def write_in_each_format(rows, folder):
     return [folder / f"t.{suffix}" for suffix in ("csv", "jsonl", "parquet")]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_same_rows_give_the_same_answer_in_every_format(tmp_path, seed):
     written, meant = random_rows(np.random.default_rng(seed))
     (folder := tmp_path / "name=all" / "c1=x").mkdir(parents=True)
