@@ -105,7 +105,7 @@ class TableFile:
             for kind, count in (+file.body.left_out).items():
                 yield f"Skipped {counted(count, kind)}."
             if line := file.body.next_table:
-                yield f"Skipped the rest of the file from line {line:,}, where another table begins."
+                yield f"Skipped everything from line {line:,}, where another table begins."
 
     @cached_property
     def _folder(self) -> Path:
@@ -114,8 +114,8 @@ class TableFile:
         return Path(folder)
 
     def _open(self, wanted: list[str], usual: list[str]) -> Format:
-        with self._path.open("rb") as file:
-            signature = file.read(4)
+        with self._path.open("rb") as binary:
+            signature = binary.read(4)
         if signature == b"PAR1":
             return Parquet(self.db, self._path)
         if signature.startswith((b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -125,14 +125,18 @@ class TableFile:
         if encoding == "cp1252" and not self._encoding:
             self._doubt = f"Read as Windows-1252. If names look wrong, {_OTHER_ENCODING}."
         self._encoding = encoding
-        with path.open(encoding=encoding) as file:
-            start = file.read(4096).removeprefix("\ufeff").lstrip()
+        with path.open(encoding=encoding) as text:
+            start = text.read(4096).removeprefix("\ufeff").lstrip()
         if not start:
             raise UserError(f"{self.name} is empty")
         is_json = re.match(r"(\[\s*)?\{", start)
         if encoding != "utf-8" and (is_json or encoding != "utf-8-sig"):
             path = copy_as_utf8(path, encoding, self._folder / "text")
-        return Json(self.db, path, wanted + usual) if is_json else Delimited(path, wanted)
+        if is_json:
+            return Json(self.db, path, wanted + usual)
+        if (file := Delimited(path, wanted)).names[:1] and file.names[0].startswith('{"'):
+            raise UserError(f"{self.name} has text above its first JSON object; remove that")
+        return file
 
     def _fill_directly(self, file: Delimited) -> bool:
         # Only the serial reader takes line breaks in cells.

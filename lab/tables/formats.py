@@ -4,7 +4,6 @@ Each format gives a table whose columns are named by their places: `c0`, `c1` an
 """
 
 import glob
-import json
 from collections.abc import Iterable, Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -71,16 +70,22 @@ class Json(Format):
     def __init__(self, db: duckdb.DuckDBPyConnection, path: Path, sought: Iterable[str]) -> None:
         self._file = f"{_file(path)}, format = 'auto'"
         objects = f"read_json_objects({self._file})"
-        first = db.execute(f"SELECT json FROM {objects} LIMIT {_HEAD_ROWS}").fetchall()
-        self._values: dict[str, list[object]] = {}
-        for row in (json.loads(text or "null") for (text,) in first):
-            for name, value in row.items() if isinstance(row, dict) else ():
-                self._values.setdefault(name, []).append(value)
-        if len(first) == _HEAD_ROWS and set(map(key, sought)) - set(map(key, self._values)):
+        entries = "json_keys(json), json_type(json, '$.*'), json_extract_string(json, '$.*')"
+        first = db.execute(f"SELECT {entries} FROM {objects} LIMIT {_HEAD_ROWS}").fetchall()
+        self._texts: dict[str, list[str]] = {}  # by key, in the first rows
+        self._typed = set[str]()  # keys that have another kind of value there
+        for row in first:
+            for name, kind, value in zip(*(each or () for each in row), strict=False):
+                texts = self._texts.setdefault(name, [])
+                if kind == "VARCHAR":
+                    texts.append(value)
+                elif kind != "NULL":
+                    self._typed.add(name)
+        if len(first) == _HEAD_ROWS and set(map(key, sought)) - set(map(key, self._texts)):
             query = f"SELECT DISTINCT unnest(json_keys(json)) FROM {objects} ORDER BY 1"
             for (name,) in db.execute(query).fetchall():
-                self._values.setdefault(name, [])
-        self.names = list(filter(None, self._values))
+                self._texts.setdefault(name, [])
+        self.names = list(filter(None, self._texts))
 
     def source(self, places: Sequence[int]) -> str:
         # DuckDB cannot read two keys that differ only in case, so the later one is left empty.
@@ -91,11 +96,11 @@ class Json(Format):
         return f"(SELECT *{empty} FROM {file})"
 
     def head(self) -> list[Sequence[str]]:
-        return [[each for each in values if type(each) is str] for values in self._values.values()]
+        return list(self._texts.values())
 
     def is_text(self, place: int) -> bool:
-        kinds = set(map(type, self._values[self.names[place]]))
-        return str in kinds or kinds <= {type(None)}
+        name = self.names[place]
+        return bool(self._texts[name]) or name not in self._typed
 
 
 class Delimited(Format):

@@ -16,7 +16,7 @@ DRESSING = f'{_GAPS}{_CURRENCIES}%"\t'  # may stand in a number, and is no digit
 def _number(mark: str, grouping: str) -> str:
     pad, sign = f'[{_GAPS}"\t]*', "[-+−]?"
     thousands = rf"[1-9]\d{{0,2}}(([{grouping}]\d{{3}})+|([{_GAPS}]\d{{3}})+)"
-    lakhs = rf"[1-9]\d?(,\d\d)+,\d{{3}}|" if grouping == "," else ""
+    lakhs = r"[1-9]\d?(,\d\d)+,\d{3}|" if grouping == "," else ""
     digits = rf"(({thousands}|{lakhs}\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
     return f"{pad}{sign}{pad}([{_CURRENCIES}]{pad}{sign})?{digits}{pad}([%{_CURRENCIES}]{pad})?"
 

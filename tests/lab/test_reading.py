@@ -181,9 +181,13 @@ def test_a_json_key_may_first_come_late_and_differ_only_in_case(tmp_path):
     assert read(tmp_path, text, {"value": "late"}).values.tolist() == [7]
 
 
-def test_a_fault_in_json_names_its_row(tmp_path):
-    with pytest.raises(UserError, match="row 2: '-inf'"):
-        read(tmp_path, '{"x": 1}\n{"x": "-inf"}\n', {"value": "x"})
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [('{"x": 1,}\n{"x": "-inf"}\n', "row 2: '-inf'"), ('// log\n{"x": 1, "y": 2}\n', "text above")],
+)
+def test_a_fault_in_json_is_named(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, text, {"value": "x"})
 
 
 @pytest.mark.parametrize("streams", [3, 300])
