@@ -100,7 +100,7 @@ def plot_changes(samples: Samples, streams: Sequence[Stream], path: Path) -> Non
         means = np.add.reduceat(values, bins) / np.add.reduceat(trials, bins) if count else []
         axes.plot(x[bins], means, color="#868e96", lw=0.8, label="values")
         if count and stream.fit:
-            _draw_fit(axes, x, stream.fit)
+            _draw_fit(axes, x, bins, stream.fit)
         elif count:
             edges = sorted({0, count, *(each.change for each in stream.found)})
             levels = [values[a:b].sum() / trials[a:b].sum() for a, b in pairwise(edges)]
@@ -114,9 +114,11 @@ def plot_changes(samples: Samples, streams: Sequence[Stream], path: Path) -> Non
     save(figure, path)
 
 
-def _draw_fit(axes: Any, x: Any, fit: Fit) -> None:
-    at = x[np.append(fit.rows, len(x) - 1)]
-    level, with_cycles = (np.append(each, each[-1]) for each in (fit.level, fit.with_cycles))
-    if (level != with_cycles).any():
-        axes.plot(at, with_cycles, color="#74c0fc", lw=0.8, zorder=1, label="with the cycles")
+def _draw_fit(axes: Any, x: Any, bins: Any, fit: Fit) -> None:
+    """The cycles are averaged over the same bins as the values."""
+    if (fit.level != fit.with_cycles).any():
+        each_row = np.repeat(fit.with_cycles, np.diff(fit.rows, append=len(x)))
+        means = np.add.reduceat(each_row, bins) / np.diff(bins, append=len(x))
+        axes.plot(x[bins], means, color="#74c0fc", lw=0.8, zorder=1, label="with the cycles")
+    at, level = x[np.append(fit.rows, len(x) - 1)], np.append(fit.level, fit.level[-1])
     axes.plot(at, level, color="#1c7ed6", lw=2, label="fitted level")

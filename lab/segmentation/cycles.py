@@ -16,6 +16,7 @@ _OTHER_PERIODS, _OTHER_SLOTS = 2, 48
 _SHORT_PERIOD = 32  # entries; a longer one that is not a day or a week must be smooth
 _HARMONICS = 3  # of a smooth cycle
 _SLOT_PRICE = 2.5  # in deviance
+_LEAST_REPEAT = 0.5  # the share of a cycle that both halves of the series must show
 _TINY = 1e-300
 
 
@@ -67,6 +68,7 @@ class _Fold:
             totals, trials = (window_sums(each, starts, ends) for each in series[2:])
             level = totals / trials
         self._level, self._weights, self._phases = level, series.trials, turns % 1
+        self._is_odd = (turns - turns[0]) % 2 >= 1
         self._misses = series.means - level
         self._may_scale = series.totals.min() >= 0 and level.min() >= 0
 
@@ -74,7 +76,8 @@ class _Fold:
         """The form that explains most for its price, if any is worth it."""
         forms = [each for count in sorted(slots) for each in self._forms(count, is_smooth)]
         best = min([None, *forms], key=self._score)
-        return None if best and is_smooth and self._is_square(best) else best
+        is_false = best and (not self._repeats(best) or (is_smooth and self._is_square(best)))
+        return None if is_false else best
 
     def _forms(self, slots: int, is_smooth: bool) -> Iterator[Cycle]:
         """It adds to the level, or multiplies it."""
@@ -101,6 +104,15 @@ class _Fold:
         count, figures = len(self._misses), cycle.figures if cycle else 0
         price = _SLOT_PRICE * figures * count / max(1, count - figures)
         return count * math.log(self._squares(self._swing(cycle) if cycle else 0)) + price
+
+    def _repeats(self, cycle: Cycle) -> bool:
+        """An incident on one day shapes the mean of all, but not both the odd and the even days."""
+        swing = self._swing(cycle)
+        seen, fitted = (
+            np.bincount(self._is_odd, self._weights * swing * each, 2)
+            for each in (self._misses, swing)
+        )
+        return bool((seen >= _LEAST_REPEAT * fitted).all())
 
     def _is_square(self, cycle: Cycle) -> bool:
         """Steps at even distances are changes, and no cycle. Two levels then fit about as well."""

@@ -76,7 +76,8 @@ class _Segmented:
         self._cells, self.cycle = cells, cycle
         self._pooled = pooled = cycle.removed_from(cells).pooled(most)
         spent = len(pooled.rows) * min(cycle.figures / len(cells.rows), 0.5)
-        points, even = points_of(pooled, has_events)
+        swing = np.ptp(cycle.offset + cycle.factor * cells.totals.sum() / cells.trials.sum())
+        points, even = points_of(pooled, has_events, swing)
         self._search = Search(points, spent)
         self._sure = self._search.best()
         if _fits_better(even.weights, points, self._sure):
@@ -117,7 +118,7 @@ class _Segmented:
             figures = (old.at(at), new.at(at), old.slope, new.slope, statistic, threshold)
             is_step = bool(prominence.is_step(before, after))
             found.append(
-                Change(row, max(row, int(last_rows[plain])), is_step, *map(float, figures))
+                Change(row, max(row, int(last_rows[plain])), is_step, *map(_rounded, figures))
             )
         return found
 
@@ -130,6 +131,11 @@ class _Segmented:
         own = Cycle(self.cycle.factor[cell], self.cycle.offset[cell], 0).removed_from(own)
         misses = [(own.means - line.at(own.times)) ** 2 for line in (new, old)]
         return low + int(np.append(0, (own.trials * (misses[0] - misses[1])).cumsum()).argmax())
+
+
+def _rounded(figure: Any) -> float:
+    """So that a rate of 1 is not 1.0000000000000002."""
+    return float(f"{figure:.13g}")
 
 
 def _fits_better(weights: Any, points: Points, model: Model) -> bool:

@@ -10,6 +10,7 @@ from .series import Series, ordinary_steps, quantile, window_sums
 _SPIKE = 4.0  # standard deviations from the running median
 _SHORTEST, _SHORTEST_SHARE = 5, 0.1  # points that a segment has, unless that is over this share
 _FINEST = 1e-5  # the least noise, as a share of the range
+_CYCLE_MISFIT = 0.002  # and as a share of the cycles' range, which are never fitted exactly
 _NOISE_WINDOW = 40  # points, at least
 _UPPER_QUARTILE_SQUARE = 1.32  # of a standard normal
 
@@ -18,24 +19,27 @@ class Points(NamedTuple):
     x: Any  # from 0 to 1
     y: Any
     weights: Any  # a point's noise is about 1 / √weight
-    least_noise: float  # the share of that variance which sampling alone explains
+    least_noise: float  # the share of that variance which is surely there
     shortest: int  # a burst of fewer points is a spike
 
 
-def points_of(series: Series, has_events: bool) -> tuple[Points, Points]:
-    """Weighted by the noise near each, and as if that were the same everywhere."""
+def points_of(series: Series, has_events: bool, swing: float) -> tuple[Points, Points]:
+    """Weighted by the noise near each, and as if that were the same everywhere. `swing`
+    is the size of the cycles that were taken out."""
     y, times = series.means, series.times
     shortest = min(_SHORTEST, max(2, int(_SHORTEST_SHARE * len(y))))
     sampling = _sampling(series) if has_events else np.zeros(len(y))
-    even = _variances(series, sampling, has_events)
-    variances = np.maximum(even * _local_factors(y, even), sampling)
+    misfit = (_CYCLE_MISFIT * swing) ** 2
+    even = np.maximum(_variances(series, sampling, has_events), misfit)
+    sure = np.maximum(sampling, misfit)
+    variances = np.maximum(even * _local_factors(y, even), sure)
     for _ in range(2):  # spikes that lie close together raise the first median
         windows = sliding_window_view(np.pad(y, shortest - 1, "reflect"), 2 * shortest - 1)
         usual = np.sort(windows)[:, shortest - 1]
         y = np.where((y - usual) ** 2 > _SPIKE**2 * variances, usual, y)
     x = (times - times[0]) / (times[-1] - times[0])
     own, other = (
-        Points(x, y, 1 / v, float(np.mean(sampling / v)), shortest) for v in (variances, even)
+        Points(x, y, 1 / v, float(np.mean(sure / v)), shortest) for v in (variances, even)
     )
     return own, other
 

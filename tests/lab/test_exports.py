@@ -38,6 +38,18 @@ def test_an_export_replays_to_its_totals(tmp_path, make):
     assert "Rejected" not in said
 
 
+@pytest.mark.parametrize("make", MAKERS)
+def test_detect_finds_an_exports_change_and_no_other(tmp_path, make):
+    export = make()
+    command = ["detect", str(export.write(tmp_path)), *export.detect_options(), "--json"]
+    found = json_lines(CliRunner().invoke(app, command, catch_exceptions=False).stdout)
+    assert len(found) == bool(export.change)
+    for change in found:
+        name, rows_before, time = export.change
+        assert (change.get("by", name), change["kind"]) == (name, "level")
+        assert change["change_time"] == time if time else change["change"] == rows_before
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
 def test_numbers_written_as_text_in_events_are_numbers(tmp_path, encoding):
     events = [

@@ -88,3 +88,14 @@ def test_a_step_and_a_turn_have_their_levels_and_slopes():
     assert step.after - step.before == pytest.approx(10, abs=0.5)
     assert turn.row == pytest.approx(200, abs=5)
     assert (turn.slope_before, turn.slope_after * DAY) == pytest.approx((0, 0.5), abs=0.02)
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_one_odd_day_has_no_echo_a_week_earlier_and_a_clean_cycle_no_change(noise):
+    hours = np.arange(14 * 288) / 12
+    by_day = 20 + 60 / (1 + np.exp(-20 * np.sin(2 * np.pi * hours / 24 + 0.1)))
+    values = by_day + noise * np.random.default_rng(0).normal(size=len(hours))
+    assert Case(values, None, dates(len(hours), 300)).found() == []
+    values[10 * 288 : 11 * 288] *= 0.5
+    found = Case(values, None, dates(len(hours), 300)).found()
+    assert found == pytest.approx([10 * 288, 11 * 288], abs=3)
