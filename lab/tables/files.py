@@ -37,8 +37,8 @@ def counted(count: int, noun: str) -> str:
 class TableFile:
     """Loads the wanted columns into the table `cells`, named by their roles.
 
-    It also has each row's `label` if that says "total", `has_gap` if one of its first cells is
-    blank, and `extra`, which is any cell beyond the header.
+    There a row also has `has_gap` if one of its first cells is blank. The table `odd_rows` has the
+    `place` of each row with a total's `label`, an `extra` cell beyond the header, or `is_comment`.
     """
 
     format: Format
@@ -84,6 +84,11 @@ class TableFile:
     def first(self, condition: str, shown: str) -> tuple[int, str] | None:
         query = f"SELECT rowid, {shown}::VARCHAR FROM cells WHERE {condition} LIMIT 1"
         return self.db.execute(query).fetchone()
+
+    def first_odd_row(self, condition: str) -> int | None:
+        return self.db.execute(f"SELECT min(place) FROM odd_rows WHERE {condition}").fetchall()[0][
+            0
+        ]
 
     def array(self, query: str) -> np.ndarray:
         """Masked if it holds a NULL."""
@@ -145,7 +150,7 @@ class TableFile:
                 if not file.skips_titles_alike(self.db):
                     return False
                 self._fill()
-                return not self.first("is_comment", "1")
+                return self.first_odd_row("is_comment") is None
             except duckdb.Error as error:
                 if "parallel" not in str(error):
                     break
@@ -161,15 +166,25 @@ class TableFile:
         leading = [each for each in first if each not in places.values() and file.is_text(each)]
         time = places["time"] if "time" in places and self.is_text("time") else None
         extra = len(file.names) if isinstance(file, Delimited) else None
-        selected = {role: f"c{place}" for role, place in places.items()} | {
-            "label": labels.label_of_row(leading, time, extra),
-            "has_gap": " OR ".join(labels.is_blank(f"c{place}") for place in leading) or "false",
-        }
+        tests = labels.label_tests(leading, time, extra)
+        cases = "".join(f"WHEN {test} THEN {label} " for test, label in tests.items())
+        label = f"CASE {cases} END" if tests else labels.NO_LABEL
+        extra_cell, is_comment = "NULL::VARCHAR", "false"
         if isinstance(file, Delimited):
-            selected |= {"extra": f"c{extra}", "is_comment": file.comment_test()}
+            extra_cell, is_comment = f"c{extra}", file.comment_test()
+        is_odd = " OR ".join([f"{extra_cell} NOT NULL", is_comment, *tests])
+        oddity = f"{{label: {label}, extra: {extra_cell}, is_comment: {is_comment}}}"
+        selected = {role: f"c{place}" for role, place in places.items()} | {
+            "has_gap": " OR ".join(labels.is_blank(f"c{place}") for place in leading) or "false",
+            # In a list, its fields take no room in the millions of ordinary rows.
+            "oddity": f"CASE WHEN {is_odd} THEN [{oddity}] END",
+        }
         columns = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in selected.items())
         source = file.source([*places.values(), *range(max(leading, default=-1) + 1)])
-        self.db.execute(f"CREATE OR REPLACE TABLE cells AS SELECT {columns} FROM {source}")
+        self.db.execute(f"""
+            CREATE OR REPLACE TABLE cells AS SELECT {columns} FROM {source};
+            CREATE OR REPLACE TABLE odd_rows AS
+            SELECT rowid AS place, unnest(oddity[1]) FROM cells WHERE oddity NOT NULL""")
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

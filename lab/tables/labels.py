@@ -14,6 +14,7 @@ _SUMMARY = r"results from \d+ \w+|total (for|of) (all|\d+) .*"
 LABEL = rf"(?i:^[\s*]*(({_WORD})[\s\xa0*]*(:.*|[-–—] .*|\(.*\))?|{_SUMMARY})\s*$)"
 MENTION = rf"(?i:(^|[\s(])({_WORD}|all|overall|average|mean|summary|ergebnis)($|[\s:)]))"
 _LONGEST_MENTION = 40  # "All rights reserved" ends a footer
+NO_LABEL = "NULL::STRUCT(text VARCHAR, is_sure BOOLEAN, is_first BOOLEAN)"
 LABELLED_COLUMNS = 4  # labels stand among a row's first cells
 
 
@@ -26,20 +27,18 @@ def is_blank(cell: str) -> str:
     return f"coalesce({cell}::VARCHAR, '') IN ('', ' ', '-', '--', ' --')"
 
 
-def label_of_row(leading: Sequence[int], time: int | None, extra: int | None) -> str:
-    """SQL for the label of a totals row, from the columns at these places. NULL for data.
+def label_tests(leading: Sequence[int], time: int | None, extra: int | None) -> dict[str, str]:
+    """SQL for each way in which the columns at these places may label a total, and for that label.
 
-    The label has its `text`, `is_sure` if no data could have it there, and `is_first` if the cells
+    A label has its `text`, `is_sure` if no data could have it there, and `is_first` if the cells
     before it are blank. Further right, "Total" may be a kind of budget.
     """
-    cases = []
+    tests = {}
     for cell in (f"c{place}" for place in (time, extra) if place is not None):
         is_label = f"{_matches(cell, MENTION)} AND length({cell}) <= {_LONGEST_MENTION}"
-        cases.append(f"WHEN {is_label} THEN {{text: {cell}, is_sure: true, is_first: true}}")
+        tests[is_label] = f"{{text: {cell}, is_sure: true, is_first: true}}"
     for place in leading:
         is_first = " AND ".join(is_blank(f"c{left}") for left in range(place)) or "true"
         label = f"{{text: c{place}, is_sure: contains(c{place}, ':'), is_first: {is_first}}}"
-        cases.append(f"WHEN {_matches(f'c{place}', LABEL)} THEN {label}")
-    if not cases:
-        return "NULL::STRUCT(text VARCHAR, is_sure BOOLEAN, is_first BOOLEAN)"
-    return f"CASE {' '.join(cases)} END"
+        tests[_matches(f"c{place}", LABEL)] = label
+    return tests

@@ -102,10 +102,9 @@ def read_samples(path: Path, name: str, reading: Reading) -> Samples:
 
 def _samples(table: TableFile, reading: Reading, metrics: dict[str, str]) -> Samples:
     numbers, rows_of_totals = Numbers(table, reading.decimal), totals.Totals(table)
-    if table.format.separator and (
-        wide := table.first("extra <> '' AND trim(extra) <> '' AND label.is_sure IS NOT TRUE", "1")
-    ):
-        raise BadRow(wide[0], "it has more cells than the header; quote those with separators")
+    wide = table.first_odd_row("trim(extra) <> '' AND label.is_sure IS NOT TRUE")
+    if wide is not None:
+        raise BadRow(wide, "it has more cells than the header; quote those with separators")
     usable = ~rows_of_totals.found
     values = numbers.read("value", usable)
     trials, is_zero = None, np.zeros(len(values), bool)

@@ -25,8 +25,8 @@ class Totals:
         is_sure = "label.is_sure OR label.is_first AND count(*) OVER (PARTITION BY label.text) = 1"
         table.db.execute(f"""
             CREATE OR REPLACE TABLE labelled AS
-            SELECT rowid AS place, trim(label.text) AS text, label.is_first, {is_sure} AS is_sure
-            FROM cells WHERE label.is_sure NOT NULL""")
+            SELECT place, trim(label.text) AS text, label.is_first, {is_sure} AS is_sure
+            FROM odd_rows WHERE label.is_sure NOT NULL""")
         self.found[table.array("SELECT place FROM labelled WHERE is_sure")] = True
         self._labels |= self._labels_where("is_sure")
 
