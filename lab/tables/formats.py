@@ -113,6 +113,7 @@ class Delimited(Format):
         self._path, self.header = path, find_header(path, wanted)
         self.names, self.separator = self.header.names, self.header.separator
         self.body, self.is_tidied, self.is_parallel = Body(path, self.header), False, True
+        self._lines: dict[int, int] = {}  # by row, since finding one takes a pass over the file
         self._options = f"{_file(path)}, skip = {self.header.rows_above + 1}"
 
     def source(self, places: Sequence[int]) -> str:
@@ -123,9 +124,10 @@ class Delimited(Format):
         return list(zip_longest(*rows, fillvalue=""))
 
     def position(self, row: int) -> str:
-        rows = Body(self._path, self.header) if self.is_tidied else self.body.every_row()
-        found = next(islice(rows, row, None), None)
-        return f"line {found.line if found else '?'}"
+        if row not in self._lines:
+            rows = Body(self._path, self.header) if self.is_tidied else self.body.every_row()
+            self._lines[row] = next((each.line for each in islice(rows, row, None)), 0)
+        return f"line {self._lines[row] or '?'}"
 
     def skips_titles_alike(self, db: duckdb.DuckDBPyConnection) -> bool:
         """Whether DuckDB finds the header in the same row. Odd quotes or line ends can move it."""
@@ -138,8 +140,12 @@ class Delimited(Format):
 
     def is_table_up_to(self, row: int) -> bool:
         """Whether a tidy copy would have the same rows that far."""
-        pairs = zip_longest(self.body.every_row(), Body(self._path, self.header))
-        return all(read == kept for read, kept in islice(pairs, row + 1))
+        body = Body(self._path, self.header)
+        found = next(islice(body, row, None), None)
+        if not found or body.left_out:
+            return False
+        self._lines[row] = found.line
+        return True
 
     def tidy(self, copy: Path) -> None:
         """Blank lines keep the rows at their lines, which DuckDB's messages name."""
@@ -151,7 +157,7 @@ class Delimited(Format):
                 longest, line = max(longest, len(text)), row.line
         most = 4 * longest  # bytes
         self._options = f"{_file(copy)}, max_line_size = {most}, buffer_size = {4 * most}"
-        self.is_tidied, self.is_parallel = True, False
+        self.is_tidied, self.is_parallel, self._lines = True, False, {}
 
     def comment_test(self) -> str:
         return f"c0 < '.' AND regexp_matches(c0, {literal(COMMENT)})"

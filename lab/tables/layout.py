@@ -148,7 +148,7 @@ class Body:
 
     def _below_header(self) -> Iterator[Row]:
         rows = rows_of(self._path, self._header.separator)
-        return (row for row in rows if row.line > self._header.line)
+        return islice(rows, self._header.rows_above + 1, None)
 
     def _kind_of(self, row: Row) -> Kind:
         if row.text[0] in "#+-" and re.match(COMMENT, row.text):
