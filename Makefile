@@ -19,8 +19,8 @@ lint: .venv/installed-lint  ## ruff, pyright and import-linter
 soak: .venv/installed-test  ## The long fault tests
 	$(BIN)/pytest -m soak -s
 
-versions: .venv/installed-test  ## The demo on the newest libraries that are allowed
-	$(BIN)/pytest -m versions -s tests/test_versions.py
+versions: .venv/installed-test  ## The demo on the newest libraries, and the Dockerfile's steps
+	$(BIN)/pytest -m versions -s
 
 bench: .venv/installed-test  ## driftarm beside its peers; ONLY="scan restore" picks some
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -19,7 +19,7 @@ def test_the_demo_runs_from_a_wheel_installed_elsewhere(tmp_path):
     install = [sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", wheel]
     subprocess.run(install, check=True)
     shutil.rmtree(source)
-    assert list(tmp_path.glob("env/**/web/page/index.html"))
+    assert list(tmp_path.glob("env/**/web/page/vendor/preact.js"))
     [packages] = tmp_path.glob("env/lib/*/site-packages")
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
 

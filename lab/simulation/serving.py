@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...kernels.jit import inlined, kernel, threaded
+from ...kernels.jit import Direct, inlined, kernel, threaded
 from ...kernels.pinning import Pinned, unpin
 from ...kernels.sampling import Generator, uniform
 from ...kernels.tables import Record, Table, table
@@ -74,7 +74,7 @@ def serve(
         for start in range(first, end, _CHUNK):
             stop = min(end, start + _CHUNK)
             join.make_room(2 * (stop - start) + ring if seconds else 0)
-            _serve(world, run, parts, join.tables, notes, period, start, stop)
+            _serve_steps.run(world, run, parts, join.tables, notes, period, start, stop)
 
 
 def _parts(tables: bandit.Bandit, arms: int, window: float) -> Pinned[Parts]:
@@ -122,6 +122,9 @@ def _serve(
             _feed_window(world, run, pinned, join, notes, t)
         else:
             _feed_promptly(world, run, pinned, notes, t)
+
+
+_serve_steps = Direct(_serve)
 
 
 @inlined

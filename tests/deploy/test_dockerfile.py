@@ -5,9 +5,12 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.harness import ROOT
 
 
+@pytest.mark.versions
 def test_the_dockerfiles_steps_give_a_service_that_compiles_nothing_at_its_first_start(
     services, tmp_path
 ):

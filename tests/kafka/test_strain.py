@@ -59,6 +59,7 @@ def test_costly_events_keep_a_service_from_neither_its_probes_nor_its_group(star
     assert server.log.read_text().count('"assigned"') <= 1
 
 
+@pytest.mark.soak
 def test_an_idle_worker_with_many_open_windows_does_next_to_nothing(kafka):
     kafka.timeout = 10  # the default, which sets the pace of heartbeats
     worker, names = kafka.worker(partitions=12).ready(), [f"e{n}" for n in range(10_000)]
@@ -80,6 +81,7 @@ def test_an_idle_worker_with_many_open_windows_does_next_to_nothing(kafka):
     assert (rate < 10_000, share < 0.02) == (True, True)
 
 
+@pytest.mark.soak
 def test_a_trickle_of_events_to_a_large_monitor_costs_little(kafka):
     """Each status walks all streams, so a worker must space them though it has time to spare."""
     worker = kafka.worker('[experiments.wide]\nmode = "monitor"\n', partitions=1).ready()
