@@ -1,4 +1,4 @@
-"""What `detect` finds in generated series. Its constants were chosen on seeds below 100."""
+"""What `detect` finds in generated series. Its constants were chosen on seeds below 500."""
 
 import numpy as np
 

@@ -34,7 +34,7 @@ def points_of(series: Series, has_events: bool, swing: float) -> tuple[Points, P
     sure = np.maximum(sampling, misfit)
     variances = np.maximum(even * _local_factors(y, even), sure)
     for _ in range(2):  # spikes that lie close together raise the first median
-        windows = sliding_window_view(np.pad(y, shortest - 1, "reflect"), 2 * shortest - 1)
+        windows = sliding_window_view(_mirrored(y, shortest - 1), 2 * shortest - 1)
         usual = np.sort(windows)[:, shortest - 1]
         y = np.where((y - usual) ** 2 > _SPIKE**2 * variances, usual, y)
     x = (times - times[0]) / (times[-1] - times[0])
@@ -42,6 +42,14 @@ def points_of(series: Series, has_events: bool, swing: float) -> tuple[Points, P
         Points(x, y, 1 / v, float(np.mean(sure / v)), shortest) for v in (variances, even)
     )
     return own, other
+
+
+def _mirrored(y: Any, width: int) -> Any:
+    """At both ends, along their slopes, so that the end of a steep rise is no spike."""
+    steps, reach = np.diff(y), 2 * np.arange(1, width + 1)
+    before = y[1 : width + 1] - reach * quantile(steps[: 2 * width + 3])
+    after = y[-2 : -width - 2 : -1] + reach * quantile(steps[-2 * width - 3 :])
+    return np.concatenate([before[::-1], y, after])
 
 
 def _windows(count: int) -> tuple[Any, int]:

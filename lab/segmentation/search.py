@@ -18,7 +18,7 @@ from .segments import FLAT, LINE, Segment, fit_shapes
 _DELTA = 0.2  # of the threshold; a change must also beat a trend and wander, so few are false
 _PENALTIES, _LEAST_PENALTY = 12, 8.0  # with which segmentations are proposed
 # A series that has one change or one slope is likely to have more, so further ones cost less.
-_FURTHER_CHANGE, _FIRST_SLOPE = 0.5, 8.0
+_FURTHER_CHANGE, _FIRST_SLOPE = 0.5, 10.0
 
 
 class Model(NamedTuple):
@@ -67,7 +67,7 @@ class Search:
         # A slope in place of a step is new here, whatever slopes there are elsewhere.
         is_step = model.segments[change].shape == model.segments[change + 1].shape == FLAT
         if is_step and without.segments[change].shape and any(s.shape for s in model.segments):
-            saved += _FIRST_SLOPE
+            saved += _FIRST_SLOPE - math.log(self._count)
         statistic = (without.score - model.score + saved) / 2
         return Evidence(statistic, self._threshold(*model.segments[change : change + 2]))
 
@@ -111,7 +111,7 @@ class Search:
         least = max(self.points.least_noise, 1e-3)
         score, long_run = fit_noise(residuals, self._freedom, least)
         if slopes := sum(each.shape for each in segments):
-            score += _FIRST_SLOPE + slopes * math.log(self._count)
+            score += _FIRST_SLOPE + (slopes - 1) * math.log(self._count)
         return Model(segments, long_run, score + self._price_of_changes(segments))
 
     def _price_of_changes(self, segments: list[Segment]) -> float:

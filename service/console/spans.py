@@ -9,7 +9,7 @@ from ..timeline.timeline import Past
 
 _EVENTS = 100.0  # in a span of clicks, whose rate is then known to 10%
 _FEWEST_SPANS = 4
-_PAUSE, _PAUSE_SHARE = 6.0, 0.05  # times the usual gap, and of all the time
+_PAUSE, _PAUSE_SHARE = 6.0, 0.15  # times the usual gap, and of all the time
 _DEVIATIONS = 3.0  # from the middle of the band to its edge
 _MEDIAN_TO_DEVIATION = 1.4826
 

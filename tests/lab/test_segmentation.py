@@ -99,3 +99,10 @@ def test_one_odd_day_has_no_echo_a_week_earlier_and_a_clean_cycle_no_change(nois
     values[10 * 288 : 11 * 288] *= 0.5
     found = Case(values, None, dates(len(hours), 300)).found()
     assert found == pytest.approx([10 * 288, 11 * 288], abs=3)
+
+
+@pytest.mark.parametrize("slope", [0, 5])
+def test_a_last_row_that_is_only_part_of_a_day_is_no_change(slope):
+    values = 1000 + slope * np.arange(60) + np.random.default_rng(0).normal(0, 10, 60)
+    values[-1] = 300
+    assert Case(values).found() == []
