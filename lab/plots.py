@@ -28,6 +28,7 @@ _STYLE: Any = {
     "text.parse_math": False,  # names are text, also with a $ in them
 }
 _MOST_STREAMS = 8
+_YEAR_1000, _YEAR_9000 = -3e10, 2.2e11  # matplotlib has no dates far beyond these
 _BESIDE: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 _POLICY_COLOURS = ("#111111", "#d6336c", "#7048e8", "#0c8599", "#e8890c", "#868e96", "#5c940d")
 
@@ -87,13 +88,14 @@ def plot_simulation(scenario: Scenario, results: Sequence[Result], path: Path) -
 @rc_context(_STYLE)
 def plot_changes(samples: Samples, streams: Sequence[Stream], path: Path) -> None:
     """The streams with the most changes, each as up to 400 means of neighbouring values."""
+    unit = seconds_per_unit(samples)
     shown = sorted(streams, key=lambda stream: -len(stream.found))[:_MOST_STREAMS]
     figure = Figure(figsize=(9.5, 0.8 + 2.2 * len(shown)), layout="constrained")
     for stream, [axes] in zip(shown, figure.subplots(len(shown), squeeze=False), strict=True):
         values, count = samples.values[stream.members], len(stream.members)
         trials = np.ones(count) if samples.trials is None else samples.trials[stream.members]
         x: Any = np.arange(count) if samples.times is None else samples.times[stream.members]
-        if unit := seconds_per_unit(samples):
+        if unit and count and _YEAR_1000 < unit * x[0] <= unit * x[-1] < _YEAR_9000:
             x = (x * unit).astype("datetime64[s]")
             axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
         bins = np.arange(0, count, max(1, count // 400))

@@ -1,4 +1,4 @@
-"""What repeats in a series: by the day and the week where it has dates, and by any other period."""
+"""What repeats in a series: by the day, week and year if it has dates, and by any other period."""
 
 import math
 from collections.abc import Iterator
@@ -9,11 +9,16 @@ import numpy as np
 from .periods import likeliest_period
 from .series import Series, quantile, window_sums
 
-_DAY, _WEEK = 86400.0, 7 * 86400.0
-_SLOTS = {_DAY: (48, 24, 12, 6), _WEEK: (168, 42, 7)}  # into which a period may be cut
+_DAY, _WEEK, _YEAR = 86400.0, 7 * 86400.0, 365.2425 * 86400.0
+_SLOTS = {
+    _DAY: (48, 24, 12, 6),
+    _WEEK: (168, 42, 7),
+    _YEAR: (48,),
+}  # into which a period may be cut
 _FEWEST_CYCLES = 1.9
 _OTHER_PERIODS, _OTHER_SLOTS = 2, 48
-_SHORT_PERIOD = 32  # entries; a longer one that is not a day or a week must be smooth
+# Unless it is a day or a week, a cycle of more entries and fewer repeats than these must be smooth.
+_SHORT_PERIOD, _MANY_CYCLES = 32, 11.5
 _HARMONICS = 3  # of a smooth cycle
 _SLOT_PRICE = 2.5  # in deviance
 _LEAST_REPEAT = 0.5  # the share of a cycle that both halves of the series must show
@@ -44,14 +49,17 @@ def find_cycles(series: Series, is_dated: bool, level: Any = None) -> Cycle:
         if 2 * spacing <= period <= np.ptp(series.times) / _FEWEST_CYCLES:
             # A quarter of a step keeps rounding from moving an entry across a slot's edge.
             fold = _Fold(found.removed_from(series), (series.times + spacing / 4) / period, level)
-            if own := fold.best({min(round(period / spacing), each) for each in slots}):
+            entries = round(period / spacing)
+            is_smooth = period == _YEAR and entries > _SHORT_PERIOD
+            if own := fold.best({min(entries, each) for each in slots}, is_smooth):
                 found = found.then(own)
     for _ in range(_OTHER_PERIODS):
         rest = found.removed_from(series)
         if not (period := likeliest_period(rest.means)):
             break
         fold = _Fold(rest, (np.arange(count) + 0.25) / period, level)
-        if not (own := fold.best({min(_OTHER_SLOTS, math.ceil(period))}, period > _SHORT_PERIOD)):
+        is_smooth = period > _SHORT_PERIOD and count < _MANY_CYCLES * period
+        if not (own := fold.best({min(_OTHER_SLOTS, math.ceil(period))}, is_smooth)):
             break
         found = found.then(own)
     return found

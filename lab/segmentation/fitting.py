@@ -12,10 +12,11 @@ from .prominence import Prominence
 from .search import Model, Search
 from .series import Series
 
-_FEWEST_POINTS = 6
+FEWEST_POINTS = 6
 _POINTS, _MOST_POINTS = 512, 2048  # the work grows with their square
 _CELLS_A_POINT = 8  # cycles are fitted on finer cells
-_EVENTS_A_POINT = 3
+_EVENTS_A_POINT, _POINTS_OF_RARE_EVENTS = 3, 100
+_CLOSED = 0.03  # of the mean
 _NEAR = 3  # points on each side of a change, among whose rows it is placed
 
 
@@ -45,20 +46,18 @@ def fit(totals: Any, trials: Any, times: Any, is_dated: bool) -> Fit:
     count = len(totals)
     rows, trials = np.arange(count), np.ones(count) if trials is None else trials
     is_new = np.diff([] if times is None else times, prepend=-math.inf) > 0
-    is_timed = int(np.count_nonzero(is_new)) >= _FEWEST_POINTS
+    is_timed = int(np.count_nonzero(is_new)) >= FEWEST_POINTS
     series = Series(rows, times if is_timed else rows.astype(float), totals, trials)
     if is_timed and not np.all(is_new):  # rows of one time share whatever sets that time apart
         series = series.grouped(np.flatnonzero(is_new))
     most = min(_MOST_POINTS, max(_POINTS, int(1.5 * math.sqrt(count))))
     cells = series.pooled(_CELLS_A_POINT * most) if count else series
-    if len(cells.rows) < _FEWEST_POINTS or not np.ptp(cells.means):
+    if len(cells.rows) < FEWEST_POINTS or not np.ptp(cells.means):
         level = np.array([cells.totals.sum() / (cells.trials.sum() or 1)])
         return Fit([], np.array([0]), level, level, is_timed)
-    if has_events := bool(
-        totals.min() >= 0 and ((totals <= trials) & (totals == np.rint(totals))).all()
-    ):
+    if has_events := _has_events(totals, trials):
         rarer = min(cells.totals.sum(), (cells.trials - cells.totals).sum())
-        most = min(most, max(2 * _FEWEST_POINTS, int(rarer / _EVENTS_A_POINT)))
+        most = min(most, max(_POINTS_OF_RARE_EVENTS, int(rarer / _EVENTS_A_POINT)))
 
     is_dated = is_dated and is_timed
     found = _Segmented(cells, find_cycles(cells, is_dated), most, has_events)
@@ -71,13 +70,27 @@ def fit(totals: Any, trials: Any, times: Any, is_dated: bool) -> Fit:
     return Fit(found.changes(series), cells.rows, level, level * factor + offset, is_timed)
 
 
+def _has_events(totals: Any, trials: Any) -> bool:
+    """Whether they are successes among trials. Zeros and ones in long runs are a state instead."""
+    if not (totals.min() >= 0 and ((totals <= trials) & (totals == np.rint(totals))).all()):
+        return False
+    ones = totals.sum()
+    by_chance = 2 * ones * (1 - ones / len(totals))
+    return trials.max() > 1 or bool(np.count_nonzero(totals[1:] != totals[:-1]) > by_chance / 3.5)
+
+
 class _Segmented:
     def __init__(self, cells: Series, cycle: Cycle, most: int, has_events: bool) -> None:
         self._cells, self.cycle = cells, cycle
-        self._pooled = pooled = cycle.removed_from(cells).pooled(most)
+        mean = cells.totals.sum() / cells.trials.sum()
+        usual = cycle.offset + cycle.factor * mean
+        # Times that are always empty, such as a shop's nights, say nothing of its level.
+        self._is_open = (usual > _CLOSED * mean) | (cells.totals.min() < 0)
+        if np.count_nonzero(self._is_open) < FEWEST_POINTS:
+            self._is_open[:] = True
+        self._pooled = pooled = cycle.removed_from(cells).taken(self._is_open).pooled(most)
         spent = len(pooled.rows) * min(cycle.figures / len(cells.rows), 0.5)
-        swing = np.ptp(cycle.offset + cycle.factor * cells.totals.sum() / cells.trials.sum())
-        points, even = points_of(pooled, has_events, swing)
+        points, even = points_of(pooled, has_events, np.ptp(usual))
         self._search = Search(points, spent)
         self._sure = self._search.best()
         if _fits_better(even.weights, points, self._sure):
@@ -99,6 +112,7 @@ class _Segmented:
         points, (segments, long_run, _) = self._search.points, self.model
         prominence, times, found = Prominence(points, segments, long_run), self._pooled.times, []
         last_rows = np.append(self._pooled.rows[1:], series.rows[-1] + 1) - 1
+        bounds = self._cells.means.min(), self._cells.means.max()
         ends = [each.end for each in self._sure.segments]
         for before, after in pairwise(segments):
             edge = after.start
@@ -115,7 +129,8 @@ class _Segmented:
                 edge + np.searchsorted(gains.cumsum(), 2 * threshold * long_run), after.end - 1
             )
             row, at = int(series.rows[first]), series.times[first]
-            figures = (old.at(at), new.at(at), old.slope, new.slope, statistic, threshold)
+            levels = np.clip([old.at(at), new.at(at)], *bounds)
+            figures = (*levels, old.slope, new.slope, statistic, threshold)
             is_step = bool(prominence.is_step(before, after))
             found.append(
                 Change(row, max(row, int(last_rows[plain])), is_step, *map(_rounded, figures))
@@ -126,11 +141,12 @@ class _Segmented:
         """Among the entries of `series` within `near` points of the edge."""
         near *= len(self._pooled.rows) < len(series.rows)
         low, high = np.searchsorted(series.rows, self._pooled.rows[[edge - near, edge + near]])
-        own = Series(*(each[low:high] for each in series))
+        own = series.taken(slice(low, high))
         cell = np.searchsorted(self._cells.rows, own.rows, "right") - 1
         own = Cycle(self.cycle.factor[cell], self.cycle.offset[cell], 0).removed_from(own)
         misses = [(own.means - line.at(own.times)) ** 2 for line in (new, old)]
-        return low + int(np.append(0, (own.trials * (misses[0] - misses[1])).cumsum()).argmax())
+        gains = np.append(0, (self._is_open[cell] * own.trials * (misses[0] - misses[1])).cumsum())
+        return high - int(gains[::-1].argmax())
 
 
 def _rounded(figure: Any) -> float:

@@ -30,11 +30,11 @@ def partitions(points: Points, penalties: Any) -> list[tuple[int, ...]]:
 def _fill(
     x: Any, y: Any, weights: Any, penalties: Any, shortest: int, costs: Any, starts: Any
 ) -> None:
-    """Optimal partitioning (Jackson and others, 2005). A segment at the end may be shorter, since
-    nothing shows that it is over."""
+    """Optimal partitioning (Jackson and others, 2005). A segment at either end may be shorter,
+    since it may have gone on for longer."""
     costs[0] = 0.0
-    for end in range(shortest, len(x) + 1):
-        least = shortest if end < len(x) else max(2, (shortest + 1) // 2)
+    at_ends = max(2, (shortest + 1) // 2)
+    for end in range(at_ends, len(x) + 1):
         size = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
         for start in range(end - 1, -1, -1):
             # Sums around the segment's last point keep their precision.
@@ -43,7 +43,7 @@ def _fill(
             sum_xx += weight * dx * dx
             sum_xy += weight * dx * dy
             sum_yy += weight * dy * dy
-            if end - start < least:
+            if end - start < (shortest if start > 0 and end < len(x) else at_ends):
                 continue
             share = 1 / size
             flat = sum_yy - sum_y * sum_y * share

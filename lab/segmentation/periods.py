@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .series import ordinary_steps, quantile
+from .series import ordinary, quantile
 
 _FEWEST_CYCLES = 3.8
 _PADDING = 8  # so that a peak's frequency is read finely
@@ -15,7 +15,7 @@ _BANDS, _BAND_CYCLES = 13, 8  # in which the usual power is measured, and their 
 
 def likeliest_period(values: Any) -> float:
     """That of the slowest peak in the spectrum, in entries; or 0 if there is none."""
-    steps = ordinary_steps(values)
+    steps = ordinary(np.diff(values))
     count, size = len(steps), _PADDING << (len(steps) - 1).bit_length()
     if count < 4 * _FEWEST_CYCLES:
         return 0.0

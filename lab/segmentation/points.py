@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .series import Series, ordinary_steps, quantile, window_sums
+from .series import Series, ordinary, quantile, window_sums
 
 _SPIKE = 4.0  # standard deviations from the running median
 _SHORTEST, _SHORTEST_SHARE = 5, 0.1  # points that a segment has, unless that is over this share
 _FINEST = 1e-5  # the least noise, as a share of the range
 _CYCLE_MISFIT = 0.002  # and as a share of the cycles' range, which are never fitted exactly
+_STILL = 8  # points
 _NOISE_WINDOW = 40  # points, at least
 _UPPER_QUARTILE_SQUARE = 1.32  # of a standard normal
 
@@ -67,10 +68,18 @@ def _sampling(series: Series) -> Any:
     return rate * (1 - rate) / series.trials
 
 
+def _is_still(y: Any) -> Any:
+    """Which steps lie within or between long runs of one value, which say nothing of the noise."""
+    run = np.append(0, (np.diff(y) != 0).cumsum())
+    in_run = np.bincount(run)[run] >= _STILL
+    return in_run[1:] & in_run[:-1]
+
+
 def _variances(series: Series, sampling: Any, has_events: bool) -> Any:
     """As in the monitors, that is sampling noise and wander. The steps between points show both."""
     y = series.means
-    wander = np.mean(ordinary_steps(y) ** 2) / 2 - quantile(sampling)
+    steps = np.diff(y)[~_is_still(y)]
+    wander = np.mean(ordinary(steps) ** 2) / 2 - quantile(sampling) if len(steps) > _STILL else 0.0
     wander = max(wander, (_FINEST * np.ptp(y)) ** 2, 1e-200)
     thinness = 1.0 if has_events else (quantile(series.trials) / series.trials).clip(1.0)
     return sampling + wander * thinness
@@ -78,7 +87,9 @@ def _variances(series: Series, sampling: Any, has_events: bool) -> Any:
 
 def _local_factors(y: Any, variances: Any) -> Any:
     """By which the noise near each point differs from these variances, where it plainly does."""
-    squares = (np.diff(y) - quantile(np.diff(y))) ** 2 / (variances[1:] + variances[:-1])
+    steps = np.diff(y)
+    squares = (steps - quantile(steps)) ** 2 / (variances[1:] + variances[:-1])
+    squares[steps == 0] = _UPPER_QUARTILE_SQUARE  # ties are no sign of less noise
     starts, width = _windows(len(y))
     stride, quartile = max(1, width // 8), 3 * width // 4
     ranked = np.partition(sliding_window_view(squares, width)[::stride], quartile)

@@ -50,6 +50,10 @@ class Prominence:
         if self._is_white and before.shape == after.shape == FLAT:
             return True
         shorter, edge = min(before.end - before.start, after.end - after.start), after.start
+        rises = (before.fitted[-1] - before.fitted[-2], after.fitted[1] - after.fitted[0])
+        jump = after.fitted[0] - before.fitted[-1]
+        if (jump - np.clip(jump, min(rises), max(rises))) ** 2 * self._points.weights[edge] < 1:
+            return False  # their slopes explain it
         for size in _STEP_STRETCHES:
             if 2 * size <= shorter:
                 jumps, usual = self._jumps(size)

@@ -22,6 +22,9 @@ class Series(NamedTuple):
         size = -(-len(self.rows) // most)
         return self if size == 1 else self.grouped(np.arange(0, len(self.rows) - size // 2, size))
 
+    def taken(self, entries: Any) -> Self:
+        return type(self)(*(each[entries] for each in self))
+
     def grouped(self, starts: Any) -> Self:
         times, totals, trials = (np.add.reduceat(each, starts) for each in self[1:])
         times /= np.diff(starts, append=len(self.rows))
@@ -34,15 +37,10 @@ def quantile(values: Any, share: float = 0.5) -> float:
     return float(np.partition(values, place)[place])
 
 
-def robust_variance(values: Any) -> float:
-    return quantile((values - quantile(values)) ** 2) / _MEDIAN_SQUARE
-
-
-def ordinary_steps(values: Any) -> Any:
-    """From each value to the next, less any trend. Jumps and spikes are cut down to the size of
-    noise, which a minority of the steps can show, as among rare counts."""
-    steps = np.diff(values)
-    steps -= quantile(steps)
+def ordinary(steps: Any) -> Any:
+    """The steps of a series, less any trend. Jumps and spikes are cut down to the size of noise,
+    which a minority of the steps can show, as among rare counts."""
+    steps = steps - quantile(steps)
     squares = steps**2
     variance = max(
         quantile(squares) / _MEDIAN_SQUARE, quantile(squares, 0.9) / _NINTH_DECILE_SQUARE

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...detectors import Alarm, make_detector
 from ...service.errors import UserError
-from ..segmentation.fitting import Fit, fit
+from ..segmentation.fitting import FEWEST_POINTS, Fit, fit
 from .samples import Samples, look_like_rates
 
 _PIECE = 1_000_000  # samples between two signs of progress
@@ -42,11 +42,19 @@ class Change:
 
 
 def seconds_per_unit(samples: Samples) -> float | None:
-    """Of the time column, if that holds dates, or epoch seconds or milliseconds."""
-    for unit in (1.0, 0.001) if samples.times is not None else ():
-        if _YEAR_1973 < unit * samples.times[0] < _YEAR_5138:  # pyright: ignore
+    """Of the time column, if that holds dates, or epoch seconds, milliseconds or the like."""
+    if samples.times is None:
+        return None
+    middle = len(samples.rows) // 2
+    time, row = samples.times[middle], int(samples.rows[middle])
+    for unit in (1.0, 1e-3, 1e-6, 1e-9):
+        if _YEAR_1973 < unit * time < _YEAR_5138:
             return unit
-    return None
+    try:
+        is_number = float(samples.written_times([row])[row]) == time
+    except ValueError:
+        is_number = False
+    return None if is_number else 1.0
 
 
 def segment(samples: Samples, advance: Advance) -> Iterator[Stream]:
@@ -111,6 +119,9 @@ def changes_in(samples: Samples, streams: list[Stream]) -> list[Change]:
 
 def advice(samples: Samples, streams: list[Stream], detector: str | None) -> Iterator[str]:
     """What the changes leave unsaid, and where another way to run would answer better."""
+    if short := [each.name for each in streams if each.fit and len(each.members) < FEWEST_POINTS]:
+        others = f", and so have {len(short) - 1:,} more" * (len(short) > 1)
+        yield f"{short[0]!r} has under {FEWEST_POINTS} rows, which are too few to test{others}."
     levels = ((each.name, each.fit.level) for each in streams if each.fit and not each.found)
     if drifting := [(name, level) for name, level in levels if level[0] != level[-1]]:
         (name, level), others = drifting[0], len(drifting) - 1
@@ -121,6 +132,12 @@ def advice(samples: Samples, streams: list[Stream], detector: str | None) -> Ite
             "bglr takes each row for a single trial. If these are rates, such as a CTR, it sees "
             "far more with --trials COLUMN --rates; or leave out --detector."
         )
-    days = 0 if samples.times is None else (samples.times[-1] - samples.times[0]) / _DAY
-    if detector and 2 <= days <= 2 * sum(len(stream.found) for stream in streams):
+    unit, changes = seconds_per_unit(samples), sum(len(stream.found) for stream in streams)
+    if not (unit and changes and samples.times is not None):
+        return
+    days = unit * (samples.times[-1] - samples.times[0]) / _DAY
+    if detector and 2 <= days <= 2 * changes:
         yield "So many changes may be the time of day, which is allowed for without --detector."
+    if not detector and 0.5 < days < 13 and len(samples.rows) > 4 * days * len(streams):
+        cycle = "day" if days < 1.9 else "week"
+        yield f"It takes two {cycle}s to learn a {cycle}'s cycle, so here that may show as changes."

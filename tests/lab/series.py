@@ -135,6 +135,38 @@ def rare_counts(coin):
     return Case(coin.negative_binomial(2, coin.uniform(0.3, 0.9), length(coin)))
 
 
+def sparse_counts(coin):
+    return Case(
+        coin.poisson(coin.uniform(0.05, 0.5), n := length(coin, 60, 500)), None, dates(n, DAY)
+    )
+
+
+def sparse_revenue(coin):
+    return Case(coin.lognormal(3, 1, 365) * (coin.random(365) < 0.15), None, dates(365, DAY))
+
+
+def shop(coin, step=0.0):
+    """Hourly counts, which are 0 at night."""
+    hours = np.arange(n := 24 * coin.integers(14, 30))
+    at = 24 * (n // 48) + 12
+    means = 200 * (abs(hours % 24 - 13) < 5) * (1 + step * (hours >= at))
+    return Case(coin.poisson(means), None, dates(n, HOUR), (at,) if step else (), 1)
+
+
+def years(coin):
+    """Two or three of them, by the month or the day."""
+    rows = coin.choice([12, 365])
+    n = rows * coin.integers(2, 4)
+    values = 100 + 20 * wave(coin, n, rows) + coin.normal(0, 2, n)
+    return Case(values, None, dates(n, 365.25 * DAY / rows))
+
+
+def launch(coin):
+    return Case(
+        np.where(np.arange(200) >= 150, coin.normal(50, 5, 200), 0), changes=(150,), margin=0
+    )
+
+
 def clicks(coin):
     return Case(coin.random(length(coin, 300, 200_000)) < 0.02)
 
@@ -216,6 +248,10 @@ STEADY = {
     "AR(1) of 0.7 with heavy tails": heavy_tails,
     "Log-normal values": skewed,
     "Small overdispersed counts": rare_counts,
+    "Counts that are mostly 0": sparse_counts,
+    "Revenue that is mostly 0": sparse_revenue,
+    "Hourly counts that are 0 at night": shop,
+    "Two or three years of a yearly cycle": years,
     "Single clicks": clicks,
 }
 CHANGING = {
@@ -224,6 +260,8 @@ CHANGING = {
     "A step of 3 deviations on a steep trend": step(3, slope=0.5),
     "A step of 4 deviations in AR(1) of 0.8": step(4, 300, 0.8),
     "A step of 1.5 deviations beside one of 100": small_beside_large,
+    "A start from 0": launch,
+    "Counts that are 0 at night, down by 40%": lambda coin: shop(coin, -0.4),
     "A change of slope": kink,
     "Two turns in a drifting series": turns,
     "The two bends of an S-curve": saturation,

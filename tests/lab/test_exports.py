@@ -50,6 +50,16 @@ def test_detect_finds_an_exports_change_and_no_other(tmp_path, make):
         assert change["change_time"] == time if time else change["change"] == rows_before
 
 
+def test_old_dates_have_slopes_by_the_day_and_a_short_stream_is_named(tmp_path):
+    rows = [f"{1940 + n}-01-01,long,{max(0, n - 20) * 365.25 + n % 2}" for n in range(40)]
+    (path := tmp_path / "t.csv").write_text("\n".join(["year,s,v", *rows, "1950-01-01,short,1"]))
+    command = ["detect", str(path), "--column", "v", "--by", "s", "--time", "year", "--json"]
+    result = CliRunner().invoke(app, command, catch_exceptions=False)
+    [change] = json_lines(result.stdout)
+    assert (change["kind"], round(change["slope_after"], 2)) == ("slope", 1)
+    assert "'short' has under 6 rows" in result.stderr
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
 def test_numbers_written_as_text_in_events_are_numbers(tmp_path, encoding):
     events = [

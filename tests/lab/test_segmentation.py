@@ -106,3 +106,22 @@ def test_a_last_row_that_is_only_part_of_a_day_is_no_change(slope):
     values = 1000 + slope * np.arange(60) + np.random.default_rng(0).normal(0, 10, 60)
     values[-1] = 300
     assert Case(values).found() == []
+
+
+@pytest.mark.parametrize(
+    ("count", "start", "end"), [(200, 185, 200), (1000, 500, 530), (100, 0, 4)]
+)
+def test_an_outage_in_a_column_of_ones(count, start, end):
+    values = np.ones(count)
+    values[start:end] = 0
+    changes = fit(values, None, None, False).changes
+    assert [each.row for each in changes] == [row for row in (start, end) if 0 < row < count]
+    assert abs(changes[0].after - changes[0].before) > 0.85
+
+
+@pytest.mark.parametrize("day", range(42, 49))
+def test_a_step_among_empty_weekends_is_on_its_first_working_day(day):
+    days = np.arange(90)
+    is_open = (days + 3) % 7 < 5
+    values = np.random.default_rng(0).poisson(1000 * is_open * np.where(days >= day, 0.6, 1))
+    assert Case(values, None, dates(90, DAY)).found() == [days[is_open & (days >= day)][0]]
