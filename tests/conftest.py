@@ -5,6 +5,8 @@ from tests.harness import Services
 
 pytest_plugins = ["tests.kafka.fixtures"]
 
+FAULTS = {"test_accidents", "test_faults", "test_lost_input", "test_restore", "test_joined"}
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -25,10 +27,11 @@ def pytest_sessionstart(session):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests with a broker mostly wait, so they run in one process beside all the others."""
+    """Tests with a broker mostly wait, so they run in two processes beside all the others."""
     for item in items:
         has_broker = item.path.parent.name in ("kafka", "upgrade") or "[kafka" in item.name
-        item.add_marker(pytest.mark.xdist_group("broker" if has_broker else "others"))
+        group = "faults" if item.path.stem in FAULTS else "broker"
+        item.add_marker(pytest.mark.xdist_group(group if has_broker else "others"))
 
 
 @pytest.fixture

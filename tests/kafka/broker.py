@@ -1,6 +1,7 @@
 """Real Apache Kafka, from its own jars."""
 
 import base64
+import fcntl
 import hashlib
 import os
 import shutil
@@ -25,6 +26,14 @@ def jars():
     version = subprocess.run(["java", "--version"], capture_output=True, text=True).stdout.split()
     if len(version) < 2 or int(version[1].split(".")[0].split("-")[0]) < 25:
         lacking("no Kafka: it needs Java 25 or later")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # another process of the tests may want them too
+        _fetch(folder)
+    return f"{folder}/*"
+
+
+def _fetch(folder):
     if not folder.exists():
         partial = folder.with_suffix(f".{os.getpid()}")
         goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
@@ -33,7 +42,6 @@ def jars():
         if result.returncode:
             lacking(f"no Kafka: Maven could not fetch it: {result.stdout[:300]}")
         partial.rename(folder)
-    return f"{folder}/*"
 
 
 class Cluster:

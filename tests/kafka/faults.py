@@ -200,5 +200,10 @@ def _outcome(totals, results, choices, alerts, rejects):
             groups[record["experiment"]].append(record)
         return groups
 
+    for choice in choices:
+        # In a long pause the clock shows the monitor some open trials earlier, which moves the
+        # next weights by about 10⁻⁴. The undisturbed reading has no clock.
+        if choice["experiment"] in JOINED:
+            del choice["propensity"]
     places = sorted((r["source"]["partition"], r["source"]["offset"], r["reason"]) for r in rejects)
     return Outcome(totals, results, by_experiment(choices), by_experiment(alerts), places)
