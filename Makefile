@@ -8,7 +8,7 @@ demo: .venv/installed  ## Watch the service under simulated traffic
 	$(BIN)/driftarm demo
 
 test: .venv/installed-test  ## The tests. Those that need Kafka skip where there is none
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/installed-lint  ## ruff, pyright and import-linter
 	$(BIN)/ruff check .

@@ -27,11 +27,15 @@ def pytest_sessionstart(session):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests with a broker mostly wait, so they run in two processes beside all the others."""
+    """Tests with a broker mostly wait, so they start first, in two groups. Others go by file."""
     for item in items:
-        has_broker = item.path.parent.name in ("kafka", "upgrade") or "[kafka" in item.name
-        group = "faults" if item.path.stem in FAULTS else "broker"
-        item.add_marker(pytest.mark.xdist_group(group if has_broker else "others"))
+        group = "broker-faults" if item.path.stem in FAULTS else "broker"
+        item.add_marker(pytest.mark.xdist_group(group if _has_broker(item) else item.path.stem))
+    items.sort(key=_has_broker, reverse=True)
+
+
+def _has_broker(item):
+    return item.path.parent.name in ("kafka", "upgrade") or "[kafka" in item.name
 
 
 @pytest.fixture
