@@ -38,11 +38,23 @@ def points_of(series: Series, has_events: bool, swing: float) -> tuple[Points, P
         windows = sliding_window_view(_mirrored(y, shortest - 1), 2 * shortest - 1)
         usual = np.sort(windows)[:, shortest - 1]
         y = np.where((y - usual) ** 2 > _SPIKE**2 * variances, usual, y)
+    y = _without_halfway_points(y, variances)
     x = (times - times[0]) / (times[-1] - times[0])
     own, other = (
         Points(x, y, 1 / v, float(np.mean(sure / v)), shortest) for v in (variances, even)
     )
     return own, other
+
+
+def _without_halfway_points(y: Any, variances: Any) -> Any:
+    """A point whose rows lie on both sides of a sharp step joins the nearer side. It would
+    otherwise get a segment of its own."""
+    steps, y = np.diff(y), y.copy()
+    into, out, outer = steps[1:-2], steps[2:-1], np.maximum(abs(steps[:-3]), abs(steps[3:]))
+    is_apart = (into * out > 0) & (np.minimum(into**2, out**2) > _SPIKE**2 * variances[2:-2])
+    is_halfway = is_apart & (abs(into + out) > 2 * _SPIKE * outer)
+    y[2:-2] += is_halfway * np.where(abs(into) < abs(out), -into, out)
+    return y
 
 
 def _mirrored(y: Any, width: int) -> Any:

@@ -125,3 +125,10 @@ def test_a_step_among_empty_weekends_is_on_its_first_working_day(day):
     is_open = (days + 3) % 7 < 5
     values = np.random.default_rng(0).poisson(1000 * is_open * np.where(days >= day, 0.6, 1))
     assert Case(values, None, dates(90, DAY)).found() == [days[is_open & (days >= day)][0]]
+
+
+@pytest.mark.parametrize("noise", [0, 0.003])
+@pytest.mark.parametrize(("count", "row"), [(600, 301), (5000, 1234), (5000, 1239)])
+def test_a_sharp_step_inside_a_pooled_point_is_one_change(count, row, noise):
+    values = (np.arange(count) >= row) + np.random.default_rng(0).normal(0, noise, count)
+    assert Case(values).found() == [row]
